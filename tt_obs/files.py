@@ -1,0 +1,156 @@
+"""The container of every stored file: safetensors with a version, settings and a checksum."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+PathLike = str | os.PathLike[str]
+VERSIONS = {"encoder": 1, "policy": 1, "episode": 1, "demos": 1}
+_DTYPES = {"F32": "<f4", "F64": "<f8", "I16": "<i2", "I32": "<i4", "I64": "<i8", "U8": "u1"}
+
+
+class FormatError(ValueError):
+    """A file is damaged, or is not what it was opened as."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A file's settings, and its tensors as read-only views that processes share."""
+
+    settings: dict[str, Any]
+    tensors: dict[str, np.ndarray]
+
+
+def digest(settings: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
+    """Return a 128-bit hash of settings and tensors. It guards against accidents, not forgery."""
+    layout = [(name, tensors[name].dtype.str, tensors[name].shape) for name in sorted(tensors)]
+    state = xxhash.xxh3_128(json.dumps([settings, layout], sort_keys=True).encode())
+    for name in sorted(tensors):
+        state.update(np.ascontiguousarray(tensors[name]).reshape(-1).view(np.uint8).data)
+    return state.hexdigest()
+
+
+def write(
+    path: PathLike, kind: str, settings: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
+) -> None:
+    """Write a file of `kind` atomically, replacing any at `path`."""
+    tensors = {name: np.require(tensor, requirements="C") for name, tensor in tensors.items()}
+    metadata = {
+        "format": f"tt-obs {kind}",
+        "version": str(VERSIONS[kind]),
+        "settings": json.dumps(settings),
+        "checksum": digest(settings, tensors),
+    }
+    with replacing(path) as draft:
+        draft.touch()
+        mode = draft.stat().st_mode  # safetensors would leave the file private to its owner
+        try:
+            save_file(tensors, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(f"Could not write {path}: {error}") from error
+        draft.chmod(mode)
+
+
+def read(path: PathLike, kind: str) -> Stored:
+    """Map a file of `kind`, and check that it is whole."""
+    path = Path(path)
+    if not path.is_file():
+        got = "a folder" if path.is_dir() else "nothing there"
+        raise FileNotFoundError(f"Expected a tt-obs {kind} file at {path}, got {got}.")
+    with parsing(path, kind):
+        with safe_open(path, "numpy") as opened:  # validates the header and every offset
+            metadata = opened.metadata() or {}
+        check_version(path, kind, metadata)
+        # The library hands out copies; views of one mapping let worker processes share memory.
+        data = np.asarray(np.memmap(path, np.uint8, "r"))
+        start = 8 + int(data[:8].view("<u8")[0])
+        header = json.loads(data[8:start].tobytes())
+        tensors = {
+            name: data[start:][slice(*entry["data_offsets"])]
+            .view(_DTYPES[entry["dtype"]])
+            .reshape(entry["shape"])
+            for name, entry in header.items()
+            if name != "__metadata__"
+        }
+        settings = json.loads(metadata["settings"])
+        if digest(settings, tensors) != metadata["checksum"]:
+            raise ValueError("its checksum does not match")
+    return Stored(settings, tensors)
+
+
+def check_version(path: Path, kind: str, header: Mapping[str, Any]) -> None:
+    """Raise FormatError unless `header` names `kind`, in a version that this release reads."""
+    if (found := header.get("format")) != f"tt-obs {kind}":
+        got = f"a {found} file" if str(found).startswith("tt-obs") else "another program's file"
+        raise FormatError(f"Expected a tt-obs {kind} file at {path}, got {got}. Check the path.")
+    if not 1 <= int(header["version"]) <= VERSIONS[kind]:
+        raise FormatError(
+            f"Expected {kind} format version {VERSIONS[kind]} or older at {path}, got "
+            f"{header['version']}. Upgrade tt-obs."
+        )
+
+
+@contextmanager
+def parsing(path: PathLike, kind: str) -> Iterator[None]:
+    """Turn any failure to make sense of a file into a FormatError that names it."""
+    try:
+        yield
+    except FormatError:
+        raise
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise FormatError(
+            f"Expected a whole tt-obs {kind} file at {path}, got a truncated, damaged or foreign "
+            f"one ({cause}). Check the path, or copy or make the file again."
+        ) from error
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a draft path; the file or folder made there becomes `path` in one step, or vanishes."""
+    path = Path(path).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    try:
+        yield draft
+        if draft.is_file():
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: PathLike, value: object) -> None:
+    """Write JSON atomically."""
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def unused(path: PathLike, *, folder: bool) -> Path:
+    """Return `path` if writing there loses nothing: it is absent, or the wanted empty folder."""
+    path = Path(path)
+    if path.exists() and not (folder and path.is_dir() and not any(path.iterdir())):
+        raise FileExistsError(
+            f"Expected a new {'or empty folder' if folder else 'file'} at {path}, but something "
+            "is already there. Choose another path, or remove it first."
+        )
+    return path

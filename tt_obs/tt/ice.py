@@ -1,0 +1,243 @@
+"""TT-ICE and TT-ICE* (Aksoy et al., 2022), with shortcuts that keep the error bound."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from tt_obs.tt.backends import Matrix, NumpyBackend, backend_for
+from tt_obs.tt.dense import DenseFront
+from tt_obs.tt.grouped import GroupedFront
+from tt_obs.tt.growth import Core, grow
+from tt_obs.tt.modes import checked_modes, choose_modes
+from tt_obs.tt.tiles import Mosaic, Tiling
+from tt_obs.tt.train import TensorTrain
+
+SMALLEST_EPSILON = 1e-6  # cores are stored in float32
+DOUBLE_BELOW = 1e-4  # finer epsilons are fitted in float64
+GROUPED_FROM = 1e-3  # finer epsilons would make the grouped route's Gram matrices singular
+SPARSE_BELOW = 0.3  # the share of values changing a frame under which grouping is faster
+MARGIN = 0.98  # of the budget; the rest covers rounding in the difference table
+GROUPED_SHARE = 0.3  # of the budget, for core d - 1: the only lossy core before the last
+MOST_FRAMES = 2500  # at once; a longer batch is cut, since cost grows with its cube
+MOST_BYTES = 1 << 29  # of one batch, in the form that a route works on
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    """TT-ICE*'s shortcuts. Each is taken only where the bound survives it.
+
+    Attributes:
+        skip: Pass over a batch that is already within epsilon.
+        subselect: Fit only the frames over epsilon, charging the others' loss to the budget.
+        occupancy: Leave a core alone once its rank reaches this share of its rows.
+    """
+
+    skip: bool = True
+    subselect: bool = True
+    occupancy: float = 0.8
+
+
+TT_ICE_STAR = Shortcuts()
+TT_ICE = Shortcuts(skip=False, subselect=False, occupancy=math.inf)
+
+
+def checked_epsilon(epsilon: object) -> float:
+    """Return `epsilon` as a float, if a fit can meet it."""
+    if not (isinstance(epsilon, Real) and SMALLEST_EPSILON <= float(epsilon) < 1):
+        raise ValueError(
+            f"Expected epsilon, a relative error, between 0 and 1 (and at least "
+            f"{SMALLEST_EPSILON}, the limit of float32), got {epsilon!r}. The paper uses 0.01."
+        )
+    return float(epsilon)
+
+
+def change_rate(batch: np.ndarray) -> float:
+    """Estimate the share of values that change from one frame to the next."""
+    times = np.unique(np.linspace(1, len(batch) - 1, min(len(batch) - 1, 16), dtype=int))
+    return float(np.mean([np.count_nonzero(batch[t] != batch[t - 1]) for t in times] or 0)) / (
+        batch[0].size
+    )
+
+
+class IncrementalFit:
+    """Grows trains, batch by batch, so that each batch is within `epsilon`.
+
+    Args:
+        tiling: The frame shape, and its tiles. They share one error budget.
+        epsilon: The relative Frobenius error allowed for each batch.
+        modes: The modes of each tile; by default `choose_modes`.
+        start: Trains to extend. Their latents stay a prefix of the new ones.
+        shortcuts: `TT_ICE_STAR`, `TT_ICE` or a mixture.
+        tight: Give every core the least rank, as the SVD does. Slower; no shorter a latent.
+        device: A torch device to compute on; by default NumPy on the CPU.
+    """
+
+    def __init__(
+        self,
+        tiling: Tiling,
+        epsilon: float,
+        *,
+        modes: Sequence[int] | None = None,
+        start: Mosaic | None = None,
+        shortcuts: Shortcuts = TT_ICE_STAR,
+        tight: bool = False,
+        device: str | None = None,
+    ) -> None:
+        self.tiling, self.epsilon = tiling, checked_epsilon(epsilon)
+        self._shortcuts, self._tight = shortcuts, tight
+        self.xp = backend_for(device, "float64" if epsilon < DOUBLE_BELOW else "float32")
+        self._starts: Sequence[TensorTrain | None] = [None] * len(tiling.regions)
+        self._modes = [
+            choose_modes(shape) if modes is None else checked_modes(modes, shape)
+            for shape in tiling.shapes
+        ]
+        if start is not None:
+            self._starts, self._modes = start.trains, [train.modes for train in start.trains]
+        self.fronts: list[DenseFront | GroupedFront] = []
+        self.lasts = [
+            Core(self.xp, self.xp.matrix(train.bases[-1] if train else np.zeros((0, 0))))
+            for train in self._starts
+        ]
+        self.first_ranks = [core.rank for core in self.lasts]
+        self.frame_count, self.energy, self.loss = 0, 0.0, 0.0
+        self.sums = [np.zeros(core.rank) for core in self.lasts]  # of all latents so far
+
+    @property
+    def latent_size(self) -> int:
+        """The length of a latent so far."""
+        return sum(core.rank for core in self.lasts)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether the first batch chose the route for sparse video."""
+        return isinstance(self.fronts[0], GroupedFront)
+
+    def pieces(self, batch: np.ndarray) -> list[np.ndarray]:
+        """Cut a batch into the pieces that `update` works on; each meets the bound by itself."""
+        if not self.fronts:
+            self.fronts = self._choose_fronts(batch)
+        return np.array_split(batch, math.ceil(len(batch) / self._piece_length()))
+
+    def update(self, batch: np.ndarray) -> None:
+        """Take in a batch of shape (frames, *tiling.shape)."""
+        for piece in self.pieces(batch):
+            with self.xp.exact():
+                self._update(piece)
+
+    def result(self) -> Mosaic:
+        """Return the trains so far."""
+        if not self.energy and not any(self.first_ranks):
+            got = f"{self.frame_count} all-black frames" if self.frame_count else "none"
+            raise ValueError(
+                f"Expected frames with something on them, got {got}. Check the recording."
+            )
+        lasts = (NumpyBackend().matrix(self.xp.numpy(core.basis)) for core in self.lasts)
+        pairs = zip(self.fronts, lasts, strict=True)
+        return Mosaic(self.tiling, tuple(front.train(last) for front, last in pairs))
+
+    def _piece_length(self) -> int:
+        frame_bytes = math.prod(self.tiling.shape) * (1 if self.grouped else 4)
+        return max(1, min(MOST_FRAMES, MOST_BYTES // frame_bytes))
+
+    def _choose_fronts(self, batch: np.ndarray) -> list[DenseFront | GroupedFront]:
+        possible = batch.dtype == np.uint8 and self.xp.is_numpy and not self._tight
+        if start := self._starts[0]:
+            wanted = start.groups is not None
+        else:
+            wanted = change_rate(batch) < SPARSE_BELOW
+        occupancy = self._shortcuts.occupancy
+        return [
+            GroupedFront(modes, start, occupancy=occupancy)
+            if possible and wanted and self.epsilon >= GROUPED_FROM
+            else DenseFront(self.xp, modes, start, occupancy=occupancy, tight=self._tight)
+            for modes, start in zip(self._modes, self._starts, strict=True)
+        ]
+
+    def _tolerance(self, loss: float, energy: float) -> float:
+        """Return the share of its energy that a batch, which now loses `loss`, may lose."""
+        return MARGIN * (self.epsilon - SMALLEST_EPSILON / 2) ** 2
+
+    def _update(self, batch: np.ndarray) -> None:
+        xp, tiles = self.xp, self.tiling.split(batch)
+        views = [front.project(tile) for front, tile in zip(self.fronts, tiles, strict=True)]
+        splits = [core.split(v.coefficients) for core, v in zip(self.lasts, views, strict=True)]
+        latents, residuals = map(list, zip(*splits, strict=True))
+        energies = sum(view.energies for view in views)
+        tile_losses = [v.losses + xp.energies(r) for v, r in zip(views, residuals, strict=True)]
+        losses = np.sum(tile_losses, axis=0)
+        energy, loss = float(np.sum(energies)), float(losses.sum())
+        if not math.isfinite(energy):
+            raise ValueError("Expected finite values, got NaN or infinity. Clean the data first.")
+        tolerance = self._tolerance(loss, energy)
+        chosen = np.ones(len(batch), bool)
+        if self._shortcuts.subselect and self.latent_size:
+            chosen = losses > tolerance * energies
+        gained = [xp.zeros(0, int(chosen.sum()))] * len(views)
+        skipped = self._shortcuts.skip and loss <= tolerance * energy
+        if energy and chosen.any() and not skipped:
+            loss = float(losses[~chosen].sum())
+            claims = [max(float(view.losses[chosen].sum()), 0.0) for view in views]
+            del views, splits
+            gained, spent = self._extend(chosen, residuals, claims, tolerance * energy - loss)
+            loss += spent
+        self.frame_count += len(batch)
+        self.energy += energy
+        self.loss += loss
+        self._record(latents, gained, chosen)
+
+    def _extend(
+        self, chosen: np.ndarray, residuals: list[Matrix], claims: list[float], budget: float
+    ) -> tuple[list[Matrix], float]:
+        """Grow every core. What the fronts leave unspent goes to the last cores."""
+        cores = len(self._modes[0])
+        allowed = budget * (GROUPED_SHARE if self.grouped else DENSE_SHARE * (cores - 1) / cores)
+        total, spent = sum(claims), 0.0
+        for index, (front, last) in enumerate(zip(self.fronts, self.lasts, strict=True)):
+            # A floor keeps rounding noise from counting as a loss in a tile that has none.
+            claim = 0.9 * claims[index] / total if total else 0.0
+            rows, loss = front.extend(chosen, allowed * (claim + 0.1 / len(claims)))
+            if not chosen.all():
+                residuals[index] = residuals[index][:, np.flatnonzero(chosen)]
+            residuals[index] = last.widen(residuals[index], rows)
+            spent += loss
+        gained, loss = grow(self.lasts, residuals, budget - spent, tight=True)
+        return gained, spent + loss
+
+    def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
+        """Note a batch's latents: all frames' on the old columns, the chosen ones' on the new."""
+        for index, parts in enumerate(zip(latents, gained, strict=True)):
+            old, new = (self.xp.numpy(part).sum(1, dtype=np.float64) for part in parts)
+            self.sums[index] = np.concatenate([self.sums[index] + old, new])
+
+
+DENSE_SHARE = 1.0
+
+
+def tt_ice(
+    batches: Iterable[np.ndarray],
+    epsilon: float,
+    *,
+    shortcuts: Shortcuts = TT_ICE,
+    device: str | None = None,
+) -> TensorTrain:
+    """Fit a train with least ranks to batches of tensors, each of shape (count, *modes)."""
+    fit = None
+    for batch in batches:
+        shape = batch.shape[1:]
+        fit = fit or IncrementalFit(
+            Tiling(shape), epsilon, modes=shape, shortcuts=shortcuts, tight=True, device=device
+        )
+        if shape != fit.tiling.shape or not len(batch):
+            raise ValueError(f"Expected tensors of shape {fit.tiling.shape}, got {batch.shape}.")
+        fit.update(batch)
+    if fit is None:
+        raise ValueError("Expected at least one batch of tensors, got none.")
+    return fit.result().trains[0]
+
+
+def tt_svd(tensors: np.ndarray, epsilon: float, *, device: str | None = None) -> TensorTrain:
+    """Return the TT-SVD (Oseledets, 2011) of tensors (count, *modes): TT-ICE on empty cores."""
+    return tt_ice([tensors], epsilon, device=device)

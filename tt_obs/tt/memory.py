@@ -1,0 +1,86 @@
+"""Foreseeing that a fit will not fit in memory."""
+
+import bisect
+import math
+from pathlib import Path
+
+import psutil
+
+from tt_obs.tt.ice import IncrementalFit
+from tt_obs.tt.sized import CEILING, SizedFit
+
+CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+DAMPING = 0.5  # of the growth exponent so far: ranks level off as a game's screens are seen
+
+
+def usable_memory() -> int:
+    """Return the bytes that this process could still take, inside its container if it has one."""
+    free = int(psutil.virtual_memory().available)
+    if CGROUP_LIMIT.exists() and (limit := CGROUP_LIMIT.read_text().strip()).isdigit():
+        return min(free, int(limit) - int(psutil.Process().memory_info().rss))
+    return free
+
+
+class MemoryForecast:
+    """Extrapolates a fit's ranks to its last frame, and stops it as soon as they look too large.
+
+    Args:
+        fit: The fit to watch.
+        frame_count: All its frames, if known. Otherwise the forecast looks one batch ahead.
+        limit: The bytes that it may take; by default, what is free now.
+    """
+
+    def __init__(self, fit: IncrementalFit, frame_count: int | None, limit: float | None) -> None:
+        self._fit, self._frame_count = fit, frame_count
+        self._limit = usable_memory() if limit is None else limit
+        self._history: list[tuple[int, int]] = []
+
+    def check(self, length: int) -> None:
+        """Raise MemoryError unless the fit can go on to its end, with `length` frames next."""
+        fit = self._fit
+        if not fit.frame_count or not fit.latent_size:
+            return
+        self._history.append((fit.frame_count, fit.latent_size))
+        end = self._frame_count or fit.frame_count + length
+        if isinstance(fit, SizedFit):
+            size, need = fit.size, self._sized_need(fit.size, length)
+        else:
+            size = int(fit.latent_size * (end / fit.frame_count) ** (DAMPING * self._exponent()))
+            need = self._need(size, size / fit.latent_size * self._inner_rank(), length)
+        if need <= self._limit:
+            return
+        fitting = bisect.bisect(range(1, size), self._limit, key=lambda n: self._sized_need(n, length))
+        remedy = f"latent_size={fitting} would fit" if fitting else "A smaller batch_size may fit"
+        raise MemoryError(
+            f"Expected the fit to stay within {self._limit / 1e9:.2f} GB, but after "
+            f"{fit.frame_count:,} frames it is heading for a latent of {size:,} entries and "
+            f"{need / 1e9:.2f} GB. {remedy}; a larger epsilon or tiles also need less."
+        )
+
+    def _exponent(self) -> float:
+        frames, size = self._history[-1]
+        earlier = [point for point in self._history if 2 * point[0] <= frames + 1]
+        if not earlier:
+            return 0.5
+        return math.log(size / earlier[-1][1]) / math.log(frames / earlier[-1][0] + 1e-9)
+
+    def _inner_rank(self) -> int:
+        return sum(front.shape[1] for front in self._fit.fronts)
+
+    def _sized_need(self, size: int, length: int) -> float:
+        length = min(length, max(500, size))
+        most = CEILING * size + length
+        return self._need(most, self._channels() * most, length) + 16 * most**2
+
+    def _channels(self) -> float:
+        return sum(len(core.basis) for core in self._fit.lasts) / self._inner_rank()
+
+    def _need(self, size: float, inner: float, length: int) -> float:
+        """Estimate peak bytes at a latent `size` and a rank `inner` before it, summed over tiles."""
+        fit, tiles = self._fit, len(self._fit.fronts)
+        rows = sum(front.shape[0] for front in fit.fronts)
+        inner, channels = min(inner, rows), self._channels()
+        cores = (12 * rows * inner + 8 * channels * inner * size) / tiles
+        table = 2 * rows * channels * size / tiles
+        frames = length * math.prod(fit.tiling.shape) * (2 if fit.grouped else 20)
+        return cores + table + frames + 24 * channels * inner * length

@@ -1,0 +1,90 @@
+"""Fitting to a latent size instead of an epsilon."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from tt_obs.tt.backends import Matrix
+from tt_obs.tt.growth import largest_counts, leading
+from tt_obs.tt.ice import GROUPED_FROM, IncrementalFit
+from tt_obs.tt.tiles import Mosaic, Tiling
+
+SPARE = 1.25  # times the wanted size is kept, so that rising directions are not forgotten
+CEILING = 2.0  # times the wanted size is reached before the weakest directions are dropped
+KEPT_LOSS = 0.5  # of what a batch loses on arrival, it may still lose afterwards
+
+
+class SizedFit(IncrementalFit):
+    """TT-ICE* that tracks how much each direction is used, and keeps the `size` strongest.
+
+    Ranks stay bounded, so time is linear in the frames and memory does not follow them.
+    Columns of `start` are never dropped.
+    """
+
+    def __init__(self, tiling: Tiling, size: int, **options: Any) -> None:
+        super().__init__(tiling, GROUPED_FROM, **options)
+        # A train's first column is its background, which would swamp a float32 spectrum.
+        self._fixed = [max(rank, 1) for rank in self.first_ranks]
+        if size < sum(self._fixed):
+            raise ValueError(
+                f"Expected a latent size of at least {sum(self._fixed)} (one entry a tile, and all "
+                f"of an encoder that is fitted further), got {size}."
+            )
+        self.size = size
+        self._moments = [np.zeros((0, 0), np.float32) for _ in self.lasts]
+
+    def result(self) -> Mosaic:
+        """Return the trains, cut to the wanted size."""
+        if self.energy and self.latent_size < self.size:
+            raise ValueError(
+                f"Expected frames that span {self.size} directions, got {self.latent_size} in "
+                f"{self.frame_count} frames. Ask for that latent size or less, or add frames."
+            )
+        if self.latent_size > self.size:
+            self._shrink(self.size)
+        return super().result()
+
+    def _piece_length(self) -> int:
+        return min(super()._piece_length(), max(500, self.size))
+
+    def _tolerance(self, loss: float, energy: float) -> float:
+        finest = super()._tolerance(loss, energy)
+        if self.latent_size < self.size or not energy:
+            return finest
+        return max(finest, KEPT_LOSS * loss / energy)
+
+    def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
+        super()._record(latents, gained, chosen)
+        for index, (old, new) in enumerate(zip(latents, gained, strict=True)):
+            whole = np.zeros((len(old) + len(new), len(chosen)), np.float32)
+            whole[: len(old)], whole[len(old) :, chosen] = self.xp.numpy(old), self.xp.numpy(new)
+            free, before = whole[self._fixed[index] :], self._moments[index]
+            self._moments[index] = free @ free.T
+            self._moments[index][: len(before), : len(before)] += before
+        if self.latent_size > CEILING * self.size:
+            self._shrink(int(SPARE * self.size))
+
+    def _shrink(self, size: int) -> None:
+        xp = self.xp
+        solved = [xp.eigh(xp.matrix(m)) if m.size else (np.zeros(0), m) for m in self._moments]
+        counts = largest_counts([values for values, _ in solved], size - sum(self._fixed))
+        for index, ((values, vectors), count) in enumerate(zip(solved, counts, strict=True)):
+            if not len(values):
+                continue
+            core, fixed, kept = self.lasts[index], self._fixed[index], leading(vectors, count)
+            core.basis = xp.join([core.basis[:, :fixed], core.basis[:, fixed:] @ kept], 1)
+            sums = self.sums[index]
+            self.sums[index] = np.concatenate([sums[:fixed], sums[fixed:] @ xp.numpy(kept)])
+            self._moments[index] = np.diag(values[::-1][:count]).astype(np.float32)
+            self.loss += float(values[: len(values) - count].sum())
+            self._trim_front(index)
+
+    def _trim_front(self, index: int) -> None:
+        """Drop the directions of core d - 1 that the last core no longer uses; this is exact."""
+        front, core = self.fronts[index], self.lasts[index]
+        unfolded = self.xp.numpy(core.basis).reshape(front.shape[1], -1)
+        if len(unfolded) > unfolded.shape[1]:
+            rotation, rest = scipy.linalg.qr(unfolded.astype(np.float64), mode="economic")
+            front.rotate(rotation)
+            core.basis = self.xp.matrix(rest.reshape(-1, core.rank))

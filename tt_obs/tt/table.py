@@ -1,0 +1,160 @@
+"""Encoding by difference: the cores multiplied out to one row for each value of a frame."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tt_obs.threads import in_threads, shares
+from tt_obs.tt import kernels
+from tt_obs.tt.tiles import Mosaic
+from tt_obs.tt.train import TensorTrain
+
+RESTART_EVERY = 256  # frames; starting again from the reference frame keeps rounding from drifting
+LARGEST_TABLE = 1 << 31  # bytes
+WORKING_BYTES = 1 << 28
+
+
+@dataclass(frozen=True, eq=False)
+class DifferenceTable:
+    """A latent is `origin` plus a row for each value that differs from `reference`.
+
+    Attributes:
+        reference: A typical frame, flat.
+        origin: Its latent.
+        row_of: Each value's row. Pixels of one group share rows.
+        rows: The rows, flat: int16, or float32 for fine epsilons. Each tile has a block.
+        scales: Each row's multiplier.
+        blocks: Each block's first (row, element of `rows`, latent entry), then the totals.
+    """
+
+    reference: np.ndarray
+    origin: np.ndarray
+    row_of: np.ndarray
+    rows: np.ndarray
+    scales: np.ndarray
+    blocks: np.ndarray
+
+    @classmethod
+    def build(cls, mosaic: Mosaic, reference: np.ndarray, dtype: str) -> "DifferenceTable":
+        """Multiply out the cores of `mosaic`."""
+        blocks = _blocks(mosaic)
+        rows, scales = np.empty(blocks[-1, 1], dtype), np.empty(blocks[-1, 0], np.float32)
+        for train, start, stop in zip(mosaic.trains, blocks, blocks[1:], strict=False):
+            block = rows[start[1] : stop[1]].reshape(-1, train.latent_size)
+            _fill(train, block, scales[start[0] : stop[0]])
+        return cls.of(mosaic, reference, mosaic.encode(reference[None])[0], rows, scales)
+
+    @classmethod
+    def of(
+        cls,
+        mosaic: Mosaic,
+        reference: np.ndarray,
+        origin: np.ndarray,
+        rows: np.ndarray,
+        scales: np.ndarray,
+    ) -> "DifferenceTable":
+        """Assemble a table. The compiled step trusts its sizes, so they are checked here."""
+        blocks = _blocks(mosaic)
+        shapes = (scales.shape, rows.shape, origin.shape)
+        if shapes != tuple((size,) for size in blocks[-1]) or reference.dtype != np.uint8:
+            raise ValueError("Expected the difference table to match the cores.")
+        row_of = np.empty((1, *mosaic.tiling.shape), np.uint32)
+        pairs = zip(mosaic.trains, blocks[:-1, 0], strict=True)
+        mosaic.tiling.join([train.positions[0] + first for train, first in pairs], row_of)
+        return cls(reference.ravel(), origin, row_of.ravel(), rows, scales, blocks)
+
+    def encode(self, frames: np.ndarray) -> np.ndarray:
+        """Return the latents of consecutive frames, on every core."""
+        out = np.empty((len(frames), len(self.origin)), np.float32)
+
+        def encode_span(span: slice) -> None:
+            stream = TableStream(self)
+            for start in range(span.start, span.stop, RESTART_EVERY):
+                some = slice(start, min(start + RESTART_EVERY, span.stop))
+                stream.reset()
+                stream.encode_into(frames[some], out[some])
+
+        in_threads(encode_span, shares(len(frames), at_least=32))
+        return out
+
+
+class TableStream:
+    """Encodes one frame after another. The caller checks their shape and dtype."""
+
+    def __init__(self, table: DifferenceTable) -> None:
+        self._table = table
+        self._previous, self._latent = table.reference.copy(), table.origin.astype(np.float64)
+        self._age = 0
+        self._arguments = (
+            *map(_read_only, (table.row_of, table.rows, table.scales, table.blocks)),
+            self._previous,
+            self._latent,
+            np.zeros(len(table.scales), np.int64),
+            np.empty(len(table.row_of), np.uint32),
+        )
+
+    def reset(self) -> None:
+        """Forget the frames so far, so that what follows does not depend on them."""
+        self._previous[:], self._latent[:], self._age = self._table.reference, self._table.origin, 0
+
+    def encode(self, frame: np.ndarray) -> np.ndarray:
+        """Return the next frame's latent."""
+        if self._age >= RESTART_EVERY:
+            self.reset()
+        out = np.empty((1, len(self._latent)), np.float32)
+        self.encode_into(frame[None], out)
+        return out[0]  # type: ignore[no-any-return]
+
+    def encode_into(self, frames: np.ndarray, out: np.ndarray) -> None:
+        """Write the next frames' latents into `out`."""
+        self._age += len(frames)
+        flat = np.ascontiguousarray(frames).reshape(len(frames), -1)
+        kernels.encode_changes(flat, out, *self._arguments)
+
+
+def table_pays(mosaic: Mosaic, change_rate: float, dtype: str) -> bool:
+    """Say whether a step reads fewer bytes of a table than of the cores."""
+    blocks, values = _blocks(mosaic), math.prod(mosaic.tiling.shape)
+    size = int(blocks[-1, 1]) * np.dtype(dtype).itemsize
+    cores = sum(basis.nbytes for train in mosaic.trains for basis in train.bases)
+    touched = min(1.0, change_rate * values / blocks[-1, 0])
+    return bool(size <= max(LARGEST_TABLE, 2 * cores) and touched * size <= cores + 16 * values)
+
+
+def _blocks(mosaic: Mosaic) -> np.ndarray:
+    sizes = [(math.prod(train.stored_modes), train.latent_size) for train in mosaic.trains]
+    return np.cumsum([(0, 0, 0)] + [(rows, rows * width, width) for rows, width in sizes], axis=0)
+
+
+def _fill(train: TensorTrain, block: np.ndarray, scales: np.ndarray) -> None:
+    """Write a train's rows a strip at a time, so that no float32 copy of the whole exists."""
+    if train.groups is None:
+        first = train.bases[0]
+        for basis in train.bases[1:-2]:
+            first = (first @ basis.reshape(first.shape[1], -1)).reshape(-1, basis.shape[1])
+        rest = train.bases[-1]
+        if len(train.bases) > 2:
+            rest = train.bases[-2] @ rest.reshape(train.bases[-2].shape[1], -1)
+    else:
+        first, rest = train.bases
+    rest = rest.reshape(first.shape[1], -1)
+    step, each = max(1, WORKING_BYTES // 8 // rest[0].nbytes), len(block) // len(first)
+    for start in range(0, len(first), step):
+        strip = (first[start : start + step] @ rest).reshape(-1, block.shape[1])
+        span = slice(start * each, start * each + len(strip))
+        scales[span] = 1
+        if block.dtype == np.int16:
+            scales[span] = np.maximum(np.maximum(strip.max(1), -strip.min(1)) / 32767, 1e-30)
+            strip /= scales[span, None]
+            np.rint(strip, out=strip)
+        block[span] = strip
+    position, weight = train.positions
+    scales[position] *= weight
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Give built and mapped tables one type, so that numba compiles the step once."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
