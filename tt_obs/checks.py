@@ -12,7 +12,11 @@ MOST_FRAME_VALUES = 3840 * 2160 * 3
 
 def checked_count(name: str, value: object, *, least: int = 1, most: int = 2**31) -> int:
     """Return `value` if it is a whole number from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         limit = f"of at least {least}" if most == 2**31 else f"from {least} to {most:,}"
         raise ValueError(f"Expected {name} to be a whole number {limit}, got {value!r}.")
     return int(value)

@@ -68,7 +68,11 @@ class Tracker:
         self._write({"event": "media", "name": name, "file": path.name})
         if self._run:
             video = path.suffix == ".mp4"
-            item = self._wandb.Video(str(path), format="mp4") if video else self._wandb.Image(str(path))
+            item = (
+                self._wandb.Video(str(path), format="mp4")
+                if video
+                else self._wandb.Image(str(path))
+            )
             self._run.log({name: item})
 
     def artifact(self, name: str, path: Path) -> None:
@@ -110,10 +114,12 @@ class Tracker:
             ) from error
 
     def _write(self, row: dict[str, Any]) -> None:
-        row = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
-        self.rows.append(row)
+        row = {
+            k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()
+        }
+        self.rows.append({"time": round(time.time(), 3), **row})
         with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"time": round(time.time(), 3), **row}) + "\n")
+            file.write(json.dumps(self.rows[-1]) + "\n")
 
 
 @contextmanager

@@ -1,13 +1,18 @@
 """The few array operations in which NumPy and torch differ."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.linalg
+from threadpoolctl import ThreadpoolController
 
 Matrix = Any  # a NumPy array or a torch tensor
+STRIP = 1 << 22  # elements
+THREADED_FROM = 2000
 
 
 class NumpyBackend:
@@ -38,8 +43,19 @@ class NumpyBackend:
         return np.zeros((rows, columns), self.dtype)
 
     def join(self, matrices: Sequence[Matrix], axis: int) -> Matrix:
-        """Concatenate matrices."""
-        return np.concatenate(matrices, axis)
+        """Concatenate matrices; where all but one are empty, return that one itself."""
+        filled = [matrix for matrix in matrices if matrix.shape[axis]]
+        return filled[0] if len(filled) == 1 else np.concatenate(matrices, axis)
+
+    def subtract_product(self, target: Matrix, left: Matrix, right: Matrix) -> None:
+        """Subtract `left @ right` from `target`, in strips so that memory does not double."""
+        outer = len(right) == 1  # bound by memory, so the strips must stay in cache
+        step = max(
+            1 if outer else 512, (STRIP // 64 if outer else STRIP) // max(target.shape[1], 1)
+        )
+        for start in range(0, len(target), step):
+            strip = left[start : start + step]
+            target[start : start + step] -= strip * right if outer else strip @ right
 
     def energies(self, matrix: Matrix) -> np.ndarray:
         """Return the squared norm of each column, in float64."""
@@ -51,14 +67,17 @@ class NumpyBackend:
 
     def eigh(self, gram: Matrix) -> tuple[np.ndarray, Matrix]:
         """Return eigenvalues in ascending order, in float64, and their vectors."""
-        values, vectors = scipy.linalg.eigh(
-            gram.T, driver="evd", overwrite_a=True, check_finite=False
-        )
+        with lapack(len(gram)):
+            values, vectors = scipy.linalg.eigh(
+                gram.T, driver="evd", overwrite_a=True, check_finite=False
+            )
         return values.astype(np.float64), vectors
 
     def orthonormalised(self, matrix: Matrix) -> Matrix:
         """Return an orthonormal basis of well-conditioned columns, by Cholesky QR."""
-        factor = scipy.linalg.cholesky(matrix.T @ matrix, lower=True, check_finite=False)
+        gram = matrix.T @ matrix
+        with lapack(len(gram)):
+            factor = scipy.linalg.cholesky(gram.T, lower=True, check_finite=False)
         return solve_right(matrix, factor)
 
     @contextmanager
@@ -101,6 +120,9 @@ class TorchBackend(NumpyBackend):
     def join(self, matrices: Sequence[Matrix], axis: int) -> Matrix:
         return self._torch.cat(list(matrices), axis)
 
+    def subtract_product(self, target: Matrix, left: Matrix, right: Matrix) -> None:
+        target.addmm_(left, right, alpha=-1)
+
     def energies(self, matrix: Matrix) -> np.ndarray:
         return self.numpy(matrix.square().sum(0)).astype(np.float64)
 
@@ -133,6 +155,26 @@ def backend_for(device: str | None, dtype: str = "float32") -> NumpyBackend:
 def solve_right(matrix: np.ndarray, lower: np.ndarray) -> np.ndarray:
     """Return `matrix @ inverse(lower).T`, overwriting `matrix`."""
     (trtri,) = scipy.linalg.get_lapack_funcs(("trtri",), (matrix,))
-    (trmm,) = scipy.linalg.get_blas_funcs(("trmm",), (matrix,))
-    inverse, _ = trtri(lower, lower=1)
-    return np.asarray(trmm(1.0, inverse, matrix.T, lower=1, overwrite_b=1).T)
+    with lapack(len(lower)):
+        inverse, _ = trtri(lower, lower=1)
+    for stop in range(len(lower), 0, -192):  # from the right, skipping the triangle of zeros
+        start = max(stop - 192, 0)
+        matrix[:, start:stop] = matrix[:, :stop] @ inverse[start:stop, :stop].T
+    return matrix
+
+
+def lapack(size: int) -> AbstractContextManager[object]:
+    """Return the context in which to factor a matrix of `size` with SciPy.
+
+    SciPy's wheels carry an OpenBLAS of their own. Its idle threads spin against NumPy's, which
+    costs more than they gain on all but large matrices.
+    """
+    return _scipy_blas().limit(limits=1) if size < THREADED_FROM else nullcontext()
+
+
+@cache
+def _scipy_blas() -> Any:
+    libraries = ThreadpoolController()
+    paths = [Path(library["filepath"]) for library in libraries.info()]
+    own = [str(path) for path in paths if {"scipy", "scipy.libs"} & set(path.parts[-3:-1])]
+    return libraries.select(filepath=own)

@@ -1,11 +1,20 @@
 """Products with a byte matrix whose successive rows differ in few places."""
 
 import numpy as np
+import scipy.sparse
 
 from tt_obs.threads import in_threads, shares
 from tt_obs.tt import kernels
 
 DENSE_FROM = 0.2  # the share of changed entries at which BLAS overtakes running sums
+
+
+def change_rate(frames: np.ndarray) -> float:
+    """Estimate the share of values that change from one frame to the next."""
+    count = min(len(frames) - 1, 16)
+    times = 1 + (2 * np.arange(count) + 1) * (len(frames) - 1) // max(2 * count, 1)
+    changed = sum(np.count_nonzero(frames[time] != frames[time - 1]) for time in times)
+    return float(changed / max(count * frames[0].size, 1))
 
 
 class Changes:
@@ -32,6 +41,18 @@ class Changes:
             shares(matrix.shape[1], at_least=kernels.PANEL),
         )
         return out
+
+    def transposed_times(self, weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        """Return `(self * weights).T @ matrix` in float32."""
+        if self._sparse:
+            # A change in one row reaches every later one.
+            later = np.cumsum(matrix[::-1], axis=0, dtype=np.float64)[::-1].astype(np.float32)
+            parts = self._values.astype(np.float32), self._columns, self._ends
+            out = scipy.sparse.csc_array(parts, shape=(len(weights), len(matrix))).tocsr() @ later
+        else:
+            out = self._rows[self._order].astype(np.float32).T @ matrix
+        out *= weights[:, None].astype(np.float32)
+        return np.asarray(out)
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Return the Gram matrix of the rows of `self * weights`, in float64."""

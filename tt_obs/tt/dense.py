@@ -1,33 +1,35 @@
-"""The cores before the last, fitted one by one: the route for any data, on any device."""
+"""A train fitted core by core: the route for any data, on any device."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tt_obs.tt.backends import Matrix, NumpyBackend
 from tt_obs.tt.growth import Core, grow
+from tt_obs.tt.residuals import DenseResidual, Residual
 from tt_obs.tt.train import TensorTrain
 
 
 @dataclass
 class Projection:
-    """A batch as the cores before the last see it.
+    """A batch as a train sees it.
 
     Attributes:
-        coefficients: What reaches the last core, (its rows, frames).
+        latents: Its coefficients on the last core, (rank, frames).
+        residual: What the last core leaves.
         energies: Each frame's squared norm.
-        losses: The part of it that these cores lose.
+        inner_losses: The part of that which the cores before the last lose.
     """
 
-    coefficients: Matrix
+    latents: Matrix
+    residual: Residual
     energies: np.ndarray
-    losses: np.ndarray
+    inner_losses: np.ndarray
 
 
-class DenseFront:
-    """Cores 1 to d - 1 as matrices."""
+class DenseTrain:
+    """A growing train whose cores are all matrices."""
 
     def __init__(
         self,
@@ -38,55 +40,57 @@ class DenseFront:
         occupancy: float,
         tight: bool,
     ) -> None:
-        self._xp, self._modes, self._occupancy, self._tight = xp, modes, occupancy, tight
-        empty = [np.zeros((0 if k else modes[0], 0)) for k in range(len(modes) - 1)]
-        bases: Sequence[np.ndarray] = start.written_out().bases[:-1] if start else empty
+        self._xp, self.modes, self._occupancy, self._tight = xp, modes, occupancy, tight
+        empty = tuple(np.zeros((0 if k else modes[0], 0)) for k in range(len(modes)))
+        bases = start.written_out().bases if start else empty
         self._cores = [Core(xp, xp.matrix(basis)) for basis in bases]
-        self._residuals: list[Matrix] = []
+        self.last = self._cores[-1]
+        self._residuals: list[DenseResidual] = []
 
     @property
-    def shape(self) -> tuple[int, int]:
+    def inner_share(self) -> float:
+        """The share of a budget that the cores before the last may spend."""
+        return 1 - 1 / len(self.modes)
+
+    @property
+    def inner_shape(self) -> tuple[int, int]:
         """The rows and the rank of core d - 1."""
-        return len(self._cores[-1].basis), self._cores[-1].rank
+        return len(self._cores[-2].basis), self._cores[-2].rank
 
-    def project(self, batch: np.ndarray) -> Projection:
+    def project(self, batch: np.ndarray, *, coarse: bool) -> Projection:
         """Project flat frames, and remember their residuals for `extend`."""
-        xp, count = self._xp, len(batch)
-        self._residuals = []
-        data, losses = xp.columns(batch), np.zeros(count)
-        energies = xp.energies(data)
+        count, self._residuals = len(batch), []
+        data, losses = self._xp.columns(batch), np.zeros(count)
+        energies = self._xp.energies(data)
         for k, core in enumerate(self._cores):
-            data, residual = core.split(data.reshape(len(core.basis), self._columns(k, count)))
-            losses += xp.energies(residual).reshape(-1, count).sum(0)
+            data, residual = core.split(data.reshape(len(core.basis), self._columns(k) * count))
             self._residuals.append(residual)
-        return Projection(data.reshape(len(data) * self._modes[-1], count), energies, losses)
+            if core is not self.last:
+                losses += residual.energies().reshape(-1, count).sum(0)
+        return Projection(data, residual, energies, losses)
 
-    def extend(self, chosen: np.ndarray, budget: float) -> tuple[Matrix, float]:
-        """Grow for the `chosen` frames; return the last core's new rows of data, and the loss."""
-        count, spent = int(chosen.sum()), 0.0
-        rows = self._xp.zeros(0, 0)
+    def extend(self, chosen: np.ndarray, budget: float) -> float:
+        """Grow the cores before the last for the `chosen` frames; return their loss."""
+        rows, spent = self._xp.zeros(0, 0), 0.0
         for k, core in enumerate(self._cores):
-            columns, residual = self._columns(k, count), self._residuals.pop(0)
-            if not chosen.all():
-                residual = residual[:, np.flatnonzero(np.tile(chosen, columns // count))]
-            residual = core.widen(residual, rows.reshape(len(rows) * self._modes[k], columns))
-            share = (budget - spent) / (len(self._cores) - k)
-            # A well-filled core is left alone if all that the front has left can pay for that.
-            if core.occupancy >= self._occupancy:
-                loss = float(self._xp.energies(residual).sum())
-                share = budget - spent if loss <= (budget - spent + share) / 2 else share
+            residual = self._residuals.pop(0)
+            residual.select(np.tile(chosen, self._columns(k)))
+            core.widen(residual, rows.reshape(len(rows) * self.modes[k], residual.shape[1]))
+            if core is self.last:
+                break
+            share = (budget - spent) / (len(self._cores) - 1 - k)
+            if core.rank >= self._occupancy * len(core.basis):
+                # A well-filled core is left alone, if that leaves the later ones half their due.
+                loss = float(residual.energies().sum())
+                share = max(share, loss) if loss <= (budget - spent + share) / 2 else share
             (rows,), loss = grow([core], [residual], share, tight=self._tight)
             spent += loss
-        return rows.reshape(len(rows) * self._modes[-1], count), spent
+        return spent
 
-    def rotate(self, rotation: np.ndarray) -> None:
-        """Replace the columns of core d - 1 with fewer orthonormal combinations."""
-        self._cores[-1].basis = self._cores[-1].basis @ self._xp.matrix(rotation)
+    def result(self) -> TensorTrain:
+        """Return the train so far."""
+        bases = (NumpyBackend().matrix(self._xp.numpy(core.basis)) for core in self._cores)
+        return TensorTrain(self.modes, tuple(bases))
 
-    def train(self, last: np.ndarray) -> TensorTrain:
-        """Return these cores with `last` as a train."""
-        bases = [NumpyBackend().matrix(self._xp.numpy(core.basis)) for core in self._cores]
-        return TensorTrain(self._modes, (*bases, last))
-
-    def _columns(self, k: int, count: int) -> int:
-        return math.prod(self._modes[k + 1 :]) * count
+    def _columns(self, k: int) -> int:
+        return math.prod(self.modes[k + 1 :])

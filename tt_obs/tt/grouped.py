@@ -1,149 +1,114 @@
-"""The cores before the last, for video in which little changes from frame to frame.
+"""A train fitted to video in which little changes from frame to frame.
 
-Pixels whose values have been equal in every frame so far form a group, and the cores before
-d - 1 merge each group, which loses nothing and costs one hashing pass. Core d - 1 then sees one
-plane of groups for each frame and channel. It grows by pivoted Cholesky on the planes' residual
-Gram matrix, and every product with the planes runs over their changes alone. Float64 makes that
-stable without a second orthogonalisation.
+The cores before d - 1 merge groups of equal pixels, which loses nothing and costs one hashing
+pass. Core d - 1 and the last core grow as in TT-ICE. Once core d - 1 has stopped compressing, it is
+completed to the identity, after which the last core reads the frames' changes directly.
 """
 
 import math
 
 import numpy as np
 
-from tt_obs.threads import in_threads, shares
-from tt_obs.tt import kernels
-from tt_obs.tt.backends import NumpyBackend, solve_right
-from tt_obs.tt.changes import Changes
+from tt_obs.tt.backends import NumpyBackend
 from tt_obs.tt.dense import Projection
-from tt_obs.tt.growth import pivoted_factor
+from tt_obs.tt.groups import Regrouping
+from tt_obs.tt.growth import Core
+from tt_obs.tt.planes import PlaneCore
+from tt_obs.tt.residuals import ImpliedResidual, Residual
 from tt_obs.tt.train import TensorTrain
 
-PLANES_AT_ONCE = 1536  # bounds the Gram matrix, whose cost grows with the cube of this
+INNER_SHARE = 0.3  # of the budget, for core d - 1: the only lossy core before the last
+COSTLY_RANK = 2048  # past this, core d - 1 takes more time than all the rest
+
+_XP = NumpyBackend()
 
 
-class GroupedFront:
-    """Cores 1 to d - 1 as pixel groups and a basis with a row for each group."""
+class GroupedTrain:
+    """A growing train of pixel groups, a `PlaneCore` until that is completed, and a last core."""
 
     def __init__(
         self, modes: tuple[int, ...], start: TensorTrain | None, *, occupancy: float
     ) -> None:
-        self._modes, self._occupancy = modes, occupancy
-        self._groups = np.zeros(math.prod(modes[:-1]), np.int64)
-        self._blocks: list[np.ndarray] = []  # the basis, in the column blocks that it grew by
+        self.modes, self._occupancy = modes, occupancy
+        self._labels = np.zeros(math.prod(modes[:-1]), np.int64)
+        self._inner: PlaneCore | None = PlaneCore(None)
+        self.last = Core(_XP, _XP.zeros(0, 0))
         if start is not None and start.groups is not None:
-            self._groups = start.groups.astype(np.int64)
-            basis = start.bases[0].astype(np.float64)
-            # One Newton-Schulz step restores the orthogonality that float32 storage rounded off.
-            self._blocks = [basis @ (1.5 * np.eye(basis.shape[1]) - 0.5 * (basis.T @ basis))]
+            self._labels, self.last.basis = start.groups.astype(np.int64), start.bases[-1]
+            self._inner = PlaneCore(start.bases[0]) if len(start.bases) > 1 else None
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The stored rows and the rank of core d - 1."""
-        return int(self._groups.max()) + 1, sum(block.shape[1] for block in self._blocks)
+    def inner_share(self) -> float:
+        """The share of a budget that the cores before the last may spend."""
+        return INNER_SHARE
 
-    def project(self, batch: np.ndarray) -> Projection:
-        """Project flat frames, and remember their planes for `extend`."""
-        count, channels = len(batch), self._modes[-1]
-        spans = shares(count, at_least=64)
-        hashes = in_threads(lambda s: kernels.hash_histories(batch, s.start, s.stop, channels), spans)
-        keys = np.sum(hashes, axis=0) + self._groups.astype(np.uint64)
-        pixels, self._finer = _label(keys)
-        sizes = np.bincount(self._finer)
-        planes = np.empty((channels, count, len(pixels)), np.uint8)
-        energies = np.concatenate(
-            in_threads(lambda s: kernels.gather_planes(batch, pixels, sizes, planes, s), spans)
-        )
-        self._planes = planes.reshape(channels * count, -1)
-        self._parents = self._groups[pixels]
-        self._roots = np.sqrt(sizes)
-        self._splits = self._roots / np.sqrt(np.bincount(self._groups))[self._parents]
-        self._known = [np.zeros((len(self._planes), 0))]
-        if self._blocks:
-            changes = Changes(self._planes, np.arange(len(self._planes)))
-            weights = self._roots * self._splits
-            self._known = [changes.times(weights, b, self._parents) for b in self._blocks]
-        self._losses = energies - _frame_energies(self._known, count)
-        return Projection(self._for_last_core(self._known, count), energies, self._losses.copy())
+    @property
+    def inner_shape(self) -> tuple[int, int]:
+        """The stored rows (none, once it is complete) and the rank of core d - 1."""
+        groups = int(self._labels.max()) + 1
+        return (groups, self._inner.rank) if self._inner else (0, groups)
 
-    def extend(self, chosen: np.ndarray, budget: float) -> tuple[np.ndarray, float]:
-        """Grow for the `chosen` frames; return the last core's new rows of data, and the loss."""
-        count, loss = int(chosen.sum()), float(self._losses[chosen].sum())
-        rows, rank = self.shape
-        allowance = 1.5 * budget if rank >= self._occupancy * rows else budget
-        if rank and loss <= allowance:
-            return np.zeros((0, count), np.float32), max(loss, 0.0)
-        order = np.flatnonzero(np.tile(chosen, self._modes[-1]))
-        known = [k if chosen.all() else k[order] for k in self._known] if rank else []
-        self._known, self._groups = [], self._finer
-        for index, block in enumerate(self._blocks):
-            self._blocks[index] = block[self._parents]
-            self._blocks[index] *= self._splits[:, None]
-        changes, old = Changes(self._planes, order), len(known)
-        # Interleaved parts each sample the whole batch, so the first finds most of what all need.
-        parts = math.ceil(len(order) / PLANES_AT_ONCE)
-        for part in range(parts):
-            some = np.flatnonzero(np.arange(len(order)) % count % parts == part)
-            own = changes if parts == 1 else Changes(self._planes, order[some])
-            gram = own.gram(self._roots)
-            seen = np.concatenate([np.zeros((len(some), 0)), *(k[some] for k in known)], axis=1)
-            if seen.size:
-                gram -= seen @ seen.T
-            lower, pivots = pivoted_factor(gram, budget * len(some) / len(order))
-            if lower.shape[1]:
-                self._append(order[some], seen, lower, pivots[: lower.shape[1]])
-                whole = parts == 1  # then the factor itself holds every plane's coefficients
-                block = self._blocks[-1]
-                known.append(lower[np.argsort(pivots)] if whole else changes.times(self._roots, block))
-        if not self._blocks:  # black frames: any one direction will do
-            self._blocks, known = [np.eye(len(self._roots), 1)], [np.zeros((len(order), 1))]
-        loss -= float(_frame_energies(known[old:], count).sum())
-        self._consolidate()
-        return self._for_last_core(known[old:], count), max(loss, 0.0)
+    def project(self, batch: np.ndarray, *, coarse: bool) -> Projection:
+        """Project flat frames, and remember them for `extend`.
 
-    def rotate(self, rotation: np.ndarray) -> None:
-        """Replace the columns of core d - 1 with fewer orthonormal combinations."""
-        self._blocks = [self._times(rotation)]
+        Args:
+            batch: The frames.
+            coarse: Whether the tolerance is loose enough for an `ImpliedResidual`.
+        """
+        self._complete_if_due()
+        self._groups = groups = Regrouping(self._labels, batch)
+        if self._inner is None:
+            latents, self._residual = self._project_directly(groups, coarse)
+            return Projection(latents, self._residual, groups.energies, np.zeros(len(batch)))
+        self._known = self._inner.project(groups.planes.reshape(-1, len(groups.roots)), groups)
+        self._losses = groups.energies - _frame_energies(self._known, len(batch))
+        latents, self._written = self.last.split(_XP.columns(self._known).reshape(-1, len(batch)))
+        self._residual = self._written
+        return Projection(latents, self._residual, groups.energies, self._losses)
 
-    def train(self, last: np.ndarray) -> TensorTrain:
-        """Return these cores with `last` as a train."""
-        basis = np.concatenate(self._blocks, axis=1, dtype=np.float32)
-        return TensorTrain(self._modes, (basis, last), self._groups.astype(np.int32))
+    def extend(self, chosen: np.ndarray, budget: float) -> float:
+        """Grow the cores before the last for the `chosen` frames; return their loss."""
+        self._residual.select(chosen)
+        if self._inner is None:
+            return 0.0
+        groups, count, loss = self._groups, int(chosen.sum()), self._losses[chosen].sum()
+        if loss > budget or not self._inner.rank:
+            planes = groups.planes.reshape(-1, len(groups.roots))
+            order = np.flatnonzero(np.tile(chosen, self.modes[-1]))
+            gained = self._inner.extend(planes, order, self._known[order], groups, budget)
+            self._labels = groups.labels
+            self.last.widen(self._written, _XP.columns(gained).reshape(-1, count))
+            loss -= _frame_energies(gained, count).sum()
+        del self._known, self._written, self._residual
+        return max(float(loss), 0.0)
 
-    def _append(
-        self, order: np.ndarray, seen: np.ndarray, lower: np.ndarray, pivots: np.ndarray
-    ) -> None:
-        residual = np.ascontiguousarray(self._planes[order[pivots]].T) * self._roots[:, None]
-        if self._blocks:
-            residual -= self._times(seen[pivots].T)
-        self._blocks.append(solve_right(residual, lower[: len(pivots)]))
+    def result(self) -> TensorTrain:
+        """Return the train so far."""
+        inner = [self._inner.basis()] if self._inner else []
+        bases = (*inner, np.ascontiguousarray(self.last.basis))
+        return TensorTrain(self.modes, bases, self._labels.astype(np.int32))
 
-    def _times(self, matrix: np.ndarray) -> np.ndarray:
-        pieces = np.split(matrix, np.cumsum([block.shape[1] for block in self._blocks[:-1]], dtype=int))
-        total = self._blocks[0] @ pieces[0]
-        for block, piece in zip(self._blocks[1:], pieces[1:], strict=True):
-            total += block @ piece
-        return np.asarray(total)
+    def _complete_if_due(self) -> None:
+        """TT-ICE*'s occupancy shortcut. Completing a core, unlike freezing it, keeps the bound."""
+        rows, rank = self.inner_shape
+        if self._inner is None or not self.last.rank or self._occupancy > 1:
+            return
+        if rank >= min(self._occupancy * rows, COSTLY_RANK):
+            product = self._inner.basis() @ self.last.basis.reshape(rank, -1)
+            self._inner, self.last.basis = None, product.reshape(-1, self.last.rank)
 
-    def _consolidate(self) -> None:
-        """Join narrow blocks, whose products would be bound by memory."""
-        while len(self._blocks) > 1 and sum(b.shape[1] for b in self._blocks[-2:]) <= 1024:
-            self._blocks[-2:] = [np.concatenate(self._blocks[-2:], axis=1)]
-
-    def _for_last_core(self, blocks: list[np.ndarray], count: int) -> np.ndarray:
-        columns = [NumpyBackend().columns(block).reshape(-1, count) for block in blocks]
-        return np.concatenate([np.zeros((0, count), np.float32), *columns])
+    def _project_directly(self, groups: Regrouping, coarse: bool) -> tuple[np.ndarray, Residual]:
+        channels, count, _ = groups.planes.shape
+        by_group = self.last.basis.reshape(-1, channels * self.last.rank)
+        self.last.basis = groups.refine(by_group).reshape(-1, self.last.rank)
+        self._labels = groups.labels
+        frames = np.stack(list(groups.planes), axis=2).reshape(count, -1)
+        weights = groups.roots.repeat(channels)
+        if coarse and frames.shape[1] > count:
+            implied = ImpliedResidual(frames, weights, groups.energies, self.last.basis)
+            return implied.latents.T, implied
+        return self.last.split(_XP.columns(frames) * weights[:, None].astype(np.float32))
 
 
-def _label(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first position of each distinct key, in order, and each position's label."""
-    _, first, labels = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return first[order], np.argsort(order)[labels]
-
-
-def _frame_energies(blocks: list[np.ndarray], count: int) -> np.ndarray:
-    total = np.zeros(count)
-    for block in blocks:
-        total += np.einsum("pr,pr->p", block, block).reshape(-1, count).sum(0)
-    return total
+def _frame_energies(coefficients: np.ndarray, count: int) -> np.ndarray:
+    return np.asarray(np.vecdot(coefficients, coefficients).reshape(-1, count).sum(0))

@@ -7,10 +7,11 @@ from numbers import Real
 
 import numpy as np
 
-from tt_obs.tt.backends import Matrix, NumpyBackend, backend_for
-from tt_obs.tt.dense import DenseFront
-from tt_obs.tt.grouped import GroupedFront
-from tt_obs.tt.growth import Core, grow
+from tt_obs.tt.backends import Matrix, backend_for
+from tt_obs.tt.changes import change_rate
+from tt_obs.tt.dense import DenseTrain, Projection
+from tt_obs.tt.grouped import GroupedTrain
+from tt_obs.tt.growth import grow
 from tt_obs.tt.modes import checked_modes, choose_modes
 from tt_obs.tt.tiles import Mosaic, Tiling
 from tt_obs.tt.train import TensorTrain
@@ -18,9 +19,9 @@ from tt_obs.tt.train import TensorTrain
 SMALLEST_EPSILON = 1e-6  # cores are stored in float32
 DOUBLE_BELOW = 1e-4  # finer epsilons are fitted in float64
 GROUPED_FROM = 1e-3  # finer epsilons would make the grouped route's Gram matrices singular
+COARSE_FROM = 3e-3  # finer epsilons need the last core's residual written out
 SPARSE_BELOW = 0.3  # the share of values changing a frame under which grouping is faster
 MARGIN = 0.98  # of the budget; the rest covers rounding in the difference table
-GROUPED_SHARE = 0.3  # of the budget, for core d - 1: the only lossy core before the last
 MOST_FRAMES = 2500  # at once; a longer batch is cut, since cost grows with its cube
 MOST_BYTES = 1 << 29  # of one batch, in the form that a route works on
 
@@ -52,14 +53,6 @@ def checked_epsilon(epsilon: object) -> float:
             f"{SMALLEST_EPSILON}, the limit of float32), got {epsilon!r}. The paper uses 0.01."
         )
     return float(epsilon)
-
-
-def change_rate(batch: np.ndarray) -> float:
-    """Estimate the share of values that change from one frame to the next."""
-    times = np.unique(np.linspace(1, len(batch) - 1, min(len(batch) - 1, 16), dtype=int))
-    return float(np.mean([np.count_nonzero(batch[t] != batch[t - 1]) for t in times] or 0)) / (
-        batch[0].size
-    )
 
 
 class IncrementalFit:
@@ -96,29 +89,25 @@ class IncrementalFit:
         ]
         if start is not None:
             self._starts, self._modes = start.trains, [train.modes for train in start.trains]
-        self.fronts: list[DenseFront | GroupedFront] = []
-        self.lasts = [
-            Core(self.xp, self.xp.matrix(train.bases[-1] if train else np.zeros((0, 0))))
-            for train in self._starts
-        ]
-        self.first_ranks = [core.rank for core in self.lasts]
+        self.trains: list[DenseTrain | GroupedTrain] = []  # the first batch chooses the route
+        self.first_ranks = [train.latent_size if train else 0 for train in self._starts]
         self.frame_count, self.energy, self.loss = 0, 0.0, 0.0
-        self.sums = [np.zeros(core.rank) for core in self.lasts]  # of all latents so far
+        self.sums = [np.zeros(rank) for rank in self.first_ranks]  # of all latents so far
 
     @property
     def latent_size(self) -> int:
         """The length of a latent so far."""
-        return sum(core.rank for core in self.lasts)
+        return sum(train.last.rank for train in self.trains)
 
     @property
     def grouped(self) -> bool:
         """Whether the first batch chose the route for sparse video."""
-        return isinstance(self.fronts[0], GroupedFront)
+        return isinstance(self.trains[0], GroupedTrain)
 
     def pieces(self, batch: np.ndarray) -> list[np.ndarray]:
         """Cut a batch into the pieces that `update` works on; each meets the bound by itself."""
-        if not self.fronts:
-            self.fronts = self._choose_fronts(batch)
+        if not self.trains:
+            self.trains = self._choose_trains(batch)
         return np.array_split(batch, math.ceil(len(batch) / self._piece_length()))
 
     def update(self, batch: np.ndarray) -> None:
@@ -134,15 +123,13 @@ class IncrementalFit:
             raise ValueError(
                 f"Expected frames with something on them, got {got}. Check the recording."
             )
-        lasts = (NumpyBackend().matrix(self.xp.numpy(core.basis)) for core in self.lasts)
-        pairs = zip(self.fronts, lasts, strict=True)
-        return Mosaic(self.tiling, tuple(front.train(last) for front, last in pairs))
+        return Mosaic(self.tiling, tuple(train.result() for train in self.trains))
 
     def _piece_length(self) -> int:
         frame_bytes = math.prod(self.tiling.shape) * (1 if self.grouped else 4)
         return max(1, min(MOST_FRAMES, MOST_BYTES // frame_bytes))
 
-    def _choose_fronts(self, batch: np.ndarray) -> list[DenseFront | GroupedFront]:
+    def _choose_trains(self, batch: np.ndarray) -> list[DenseTrain | GroupedTrain]:
         possible = batch.dtype == np.uint8 and self.xp.is_numpy and not self._tight
         if start := self._starts[0]:
             wanted = start.groups is not None
@@ -150,9 +137,9 @@ class IncrementalFit:
             wanted = change_rate(batch) < SPARSE_BELOW
         occupancy = self._shortcuts.occupancy
         return [
-            GroupedFront(modes, start, occupancy=occupancy)
+            GroupedTrain(modes, start, occupancy=occupancy)
             if possible and wanted and self.epsilon >= GROUPED_FROM
-            else DenseFront(self.xp, modes, start, occupancy=occupancy, tight=self._tight)
+            else DenseTrain(self.xp, modes, start, occupancy=occupancy, tight=self._tight)
             for modes, start in zip(self._modes, self._starts, strict=True)
         ]
 
@@ -161,49 +148,42 @@ class IncrementalFit:
         return MARGIN * (self.epsilon - SMALLEST_EPSILON / 2) ** 2
 
     def _update(self, batch: np.ndarray) -> None:
-        xp, tiles = self.xp, self.tiling.split(batch)
-        views = [front.project(tile) for front, tile in zip(self.fronts, tiles, strict=True)]
-        splits = [core.split(v.coefficients) for core, v in zip(self.lasts, views, strict=True)]
-        latents, residuals = map(list, zip(*splits, strict=True))
-        energies = sum(view.energies for view in views)
-        tile_losses = [v.losses + xp.energies(r) for v, r in zip(views, residuals, strict=True)]
-        losses = np.sum(tile_losses, axis=0)
-        energy, loss = float(np.sum(energies)), float(losses.sum())
+        coarse = self._tolerance(0.0, 1.0) >= 0.9 * COARSE_FROM**2
+        pairs = zip(self.trains, self.tiling.split(batch), strict=True)
+        views = [train.project(tile, coarse=coarse) for train, tile in pairs]
+        energies = np.sum([view.energies for view in views], axis=0)
+        losses = np.sum([view.inner_losses + view.residual.energies() for view in views], axis=0)
+        energy, loss = float(energies.sum()), float(losses.sum())
         if not math.isfinite(energy):
             raise ValueError("Expected finite values, got NaN or infinity. Clean the data first.")
         tolerance = self._tolerance(loss, energy)
         chosen = np.ones(len(batch), bool)
         if self._shortcuts.subselect and self.latent_size:
             chosen = losses > tolerance * energies
-        gained = [xp.zeros(0, int(chosen.sum()))] * len(views)
+        gained = [self.xp.zeros(0, int(chosen.sum()))] * len(views)
         skipped = self._shortcuts.skip and loss <= tolerance * energy
         if energy and chosen.any() and not skipped:
             loss = float(losses[~chosen].sum())
-            claims = [max(float(view.losses[chosen].sum()), 0.0) for view in views]
-            del views, splits
-            gained, spent = self._extend(chosen, residuals, claims, tolerance * energy - loss)
+            gained, spent = self._extend(views, chosen, tolerance * energy - loss)
             loss += spent
         self.frame_count += len(batch)
         self.energy += energy
         self.loss += loss
-        self._record(latents, gained, chosen)
+        self._record([view.latents for view in views], gained, chosen)
 
     def _extend(
-        self, chosen: np.ndarray, residuals: list[Matrix], claims: list[float], budget: float
+        self, views: list[Projection], chosen: np.ndarray, budget: float
     ) -> tuple[list[Matrix], float]:
-        """Grow every core. What the fronts leave unspent goes to the last cores."""
-        cores = len(self._modes[0])
-        allowed = budget * (GROUPED_SHARE if self.grouped else DENSE_SHARE * (cores - 1) / cores)
-        total, spent = sum(claims), 0.0
-        for index, (front, last) in enumerate(zip(self.fronts, self.lasts, strict=True)):
-            # A floor keeps rounding noise from counting as a loss in a tile that has none.
-            claim = 0.9 * claims[index] / total if total else 0.0
-            rows, loss = front.extend(chosen, allowed * (claim + 0.1 / len(claims)))
-            if not chosen.all():
-                residuals[index] = residuals[index][:, np.flatnonzero(chosen)]
-            residuals[index] = last.widen(residuals[index], rows)
-            spent += loss
-        gained, loss = grow(self.lasts, residuals, budget - spent, tight=True)
+        """Grow every core. What the inner cores leave unspent goes to the last."""
+        claims = np.array([max(view.inner_losses[chosen].sum(), 0.0) for view in views])
+        # A floor keeps rounding noise from counting as a loss in a tile that has none.
+        claims += 0.1 * claims.mean() or 1.0
+        spent = sum(
+            train.extend(chosen, budget * train.inner_share * claim)
+            for train, claim in zip(self.trains, claims / claims.sum(), strict=True)
+        )
+        lasts, residuals = [train.last for train in self.trains], [view.residual for view in views]
+        gained, loss = grow(lasts, residuals, budget - spent, tight=True)
         return gained, spent + loss
 
     def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
@@ -211,9 +191,6 @@ class IncrementalFit:
         for index, parts in enumerate(zip(latents, gained, strict=True)):
             old, new = (self.xp.numpy(part).sum(1, dtype=np.float64) for part in parts)
             self.sums[index] = np.concatenate([self.sums[index] + old, new])
-
-
-DENSE_SHARE = 1.0
 
 
 def tt_ice(

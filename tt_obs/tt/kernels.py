@@ -148,6 +148,16 @@ def running_product(
 
 
 @compiled
+def sum_by_row(
+    frames: np.ndarray, reference: np.ndarray, row_of: np.ndarray, out: np.ndarray
+) -> None:
+    """Add each value of `frames - reference` to `out[frame, row_of[position]]`."""
+    for time in range(len(frames)):
+        for i in range(_u(len(reference))):
+            out[time, row_of[i]] += np.float32(frames[time, i]) - np.float32(reference[i])
+
+
+@compiled
 def encode_changes(
     frames: np.ndarray,
     out: np.ndarray,

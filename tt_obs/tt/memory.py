@@ -7,10 +7,11 @@ from pathlib import Path
 import psutil
 
 from tt_obs.tt.ice import IncrementalFit
-from tt_obs.tt.sized import CEILING, SizedFit
+from tt_obs.tt.sized import CEILING, SHORTEST_PIECE, SizedFit
 
 CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 DAMPING = 0.5  # of the growth exponent so far: ranks level off as a game's screens are seen
+SAFETY = 0.6  # of the limit is what a suggested size is expected to take
 
 
 def usable_memory() -> int:
@@ -46,10 +47,12 @@ class MemoryForecast:
             size, need = fit.size, self._sized_need(fit.size, length)
         else:
             size = int(fit.latent_size * (end / fit.frame_count) ** (DAMPING * self._exponent()))
-            need = self._need(size, size / fit.latent_size * self._inner_rank(), length)
+            need = self._need(size, length)
         if need <= self._limit:
             return
-        fitting = bisect.bisect(range(1, size), self._limit, key=lambda n: self._sized_need(n, length))
+        fitting = bisect.bisect(
+            range(1, size), SAFETY * self._limit, key=lambda n: self._sized_need(n, length)
+        )
         remedy = f"latent_size={fitting} would fit" if fitting else "A smaller batch_size may fit"
         raise MemoryError(
             f"Expected the fit to stay within {self._limit / 1e9:.2f} GB, but after "
@@ -64,23 +67,23 @@ class MemoryForecast:
             return 0.5
         return math.log(size / earlier[-1][1]) / math.log(frames / earlier[-1][0] + 1e-9)
 
-    def _inner_rank(self) -> int:
-        return sum(front.shape[1] for front in self._fit.fronts)
-
     def _sized_need(self, size: int, length: int) -> float:
-        length = min(length, max(500, size))
+        length = min(length, max(SHORTEST_PIECE, size))
         most = CEILING * size + length
-        return self._need(most, self._channels() * most, length) + 16 * most**2
+        return self._need(most, length) + 16 * most**2
 
-    def _channels(self) -> float:
-        return sum(len(core.basis) for core in self._fit.lasts) / self._inner_rank()
-
-    def _need(self, size: float, inner: float, length: int) -> float:
-        """Estimate peak bytes at a latent `size` and a rank `inner` before it, summed over tiles."""
-        fit, tiles = self._fit, len(self._fit.fronts)
-        rows = sum(front.shape[0] for front in fit.fronts)
-        inner, channels = min(inner, rows), self._channels()
-        cores = (12 * rows * inner + 8 * channels * inner * size) / tiles
-        table = 2 * rows * channels * size / tiles
-        frames = length * math.prod(fit.tiling.shape) * (2 if fit.grouped else 20)
-        return cores + table + frames + 24 * channels * inner * length
+    def _need(self, size: float, length: int) -> float:
+        """Estimate the peak bytes at a latent `size`, with batches of `length` frames."""
+        fit, values = self._fit, math.prod(self._fit.tiling.shape)
+        growth, need = size / fit.latent_size, length * values * (2.0 if fit.grouped else 20.0)
+        for train in fit.trains:
+            (rows, rank), channels = train.inner_shape, train.modes[-1]
+            width, groups = growth * train.last.rank, rows or rank
+            # Growing a core copies it, and the table is half its size again.
+            if fit.grouped:
+                groups = min(groups * max(growth, 1) ** 0.3, math.prod(train.modes[:-1]))
+                need += 10 * channels * groups * width + 16 * length * (width + length)
+            else:
+                rank = int(min(growth * rank, rows))
+                need += 8 * rank * (rows + channels * width) + 4 * values * width / len(fit.trains)
+        return need

@@ -1,18 +1,19 @@
 """Fitting to a latent size instead of an epsilon."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from tt_obs.tt.backends import Matrix
-from tt_obs.tt.growth import largest_counts, leading
-from tt_obs.tt.ice import GROUPED_FROM, IncrementalFit
+from tt_obs.tt.ice import COARSE_FROM, GROUPED_FROM, IncrementalFit
+from tt_obs.tt.spectra import largest_counts, leading
 from tt_obs.tt.tiles import Mosaic, Tiling
 
 SPARE = 1.25  # times the wanted size is kept, so that rising directions are not forgotten
 CEILING = 2.0  # times the wanted size is reached before the weakest directions are dropped
-KEPT_LOSS = 0.5  # of what a batch loses on arrival, it may still lose afterwards
+SHORTEST_PIECE = 1200  # frames
+KEPT_LOSS = 0.6  # of what a batch loses on arrival, it may still lose afterwards
 
 
 class SizedFit(IncrementalFit):
@@ -24,6 +25,8 @@ class SizedFit(IncrementalFit):
 
     def __init__(self, tiling: Tiling, size: int, **options: Any) -> None:
         super().__init__(tiling, GROUPED_FROM, **options)
+        # Core d - 1 would keep growing for directions that are then dropped.
+        self._shortcuts = replace(self._shortcuts, occupancy=0.0)
         # A train's first column is its background, which would swamp a float32 spectrum.
         self._fixed = [max(rank, 1) for rank in self.first_ranks]
         if size < sum(self._fixed):
@@ -32,7 +35,7 @@ class SizedFit(IncrementalFit):
                 f"of an encoder that is fitted further), got {size}."
             )
         self.size = size
-        self._moments = [np.zeros((0, 0), np.float32) for _ in self.lasts]
+        self._moments = [np.zeros((0, 0), np.float32) for _ in self._fixed]
 
     def result(self) -> Mosaic:
         """Return the trains, cut to the wanted size."""
@@ -46,13 +49,13 @@ class SizedFit(IncrementalFit):
         return super().result()
 
     def _piece_length(self) -> int:
-        return min(super()._piece_length(), max(500, self.size))
+        return min(super()._piece_length(), max(SHORTEST_PIECE, self.size))
 
     def _tolerance(self, loss: float, energy: float) -> float:
         finest = super()._tolerance(loss, energy)
         if self.latent_size < self.size or not energy:
             return finest
-        return max(finest, KEPT_LOSS * loss / energy)
+        return max(COARSE_FROM**2, KEPT_LOSS * loss / energy)
 
     def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
         super()._record(latents, gained, chosen)
@@ -72,19 +75,9 @@ class SizedFit(IncrementalFit):
         for index, ((values, vectors), count) in enumerate(zip(solved, counts, strict=True)):
             if not len(values):
                 continue
-            core, fixed, kept = self.lasts[index], self._fixed[index], leading(vectors, count)
+            core, fixed, kept = self.trains[index].last, self._fixed[index], leading(vectors, count)
             core.basis = xp.join([core.basis[:, :fixed], core.basis[:, fixed:] @ kept], 1)
             sums = self.sums[index]
             self.sums[index] = np.concatenate([sums[:fixed], sums[fixed:] @ xp.numpy(kept)])
             self._moments[index] = np.diag(values[::-1][:count]).astype(np.float32)
             self.loss += float(values[: len(values) - count].sum())
-            self._trim_front(index)
-
-    def _trim_front(self, index: int) -> None:
-        """Drop the directions of core d - 1 that the last core no longer uses; this is exact."""
-        front, core = self.fronts[index], self.lasts[index]
-        unfolded = self.xp.numpy(core.basis).reshape(front.shape[1], -1)
-        if len(unfolded) > unfolded.shape[1]:
-            rotation, rest = scipy.linalg.qr(unfolded.astype(np.float64), mode="economic")
-            front.rotate(rotation)
-            core.basis = self.xp.matrix(rest.reshape(-1, core.rank))

@@ -7,12 +7,13 @@ import numpy as np
 
 from tt_obs.threads import in_threads, shares
 from tt_obs.tt import kernels
+from tt_obs.tt.changes import change_rate
 from tt_obs.tt.tiles import Mosaic
 from tt_obs.tt.train import TensorTrain
 
 RESTART_EVERY = 256  # frames; starting again from the reference frame keeps rounding from drifting
 LARGEST_TABLE = 1 << 31  # bytes
-WORKING_BYTES = 1 << 28
+STRIP = 1 << 23  # elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,12 @@ class DifferenceTable:
     def encode(self, frames: np.ndarray) -> np.ndarray:
         """Return the latents of consecutive frames, on every core."""
         out = np.empty((len(frames), len(self.origin)), np.float32)
+        # A matrix product does about ten times the arithmetic in the same time.
+        if len(frames) >= 16 and 10 * change_rate(frames) * len(self.row_of) > 3 * len(self.scales):
+            step = max(1, 8 * STRIP // len(self.row_of))
+            for start in range(0, len(frames), step):
+                self._multiply(frames[start : start + step], out[start : start + step])
+            return out
 
         def encode_span(span: slice) -> None:
             stream = TableStream(self)
@@ -77,6 +84,23 @@ class DifferenceTable:
 
         in_threads(encode_span, shares(len(frames), at_least=32))
         return out
+
+    def _multiply(self, frames: np.ndarray, out: np.ndarray) -> None:
+        flat = np.ascontiguousarray(frames).reshape(len(frames), -1)
+        weights = np.zeros((len(frames), len(self.scales)), np.float32)
+        in_threads(
+            lambda s: kernels.sum_by_row(flat[s], self.reference, self.row_of, weights[s]),
+            shares(len(frames), at_least=8),
+        )
+        weights *= self.scales
+        out[:] = self.origin
+        for (row, element, entry), ends in zip(self.blocks, self.blocks[1:], strict=False):
+            block = self.rows[element : ends[1]].reshape(ends[0] - row, -1)
+            own, total = weights[:, row : ends[0]], np.zeros((len(frames), block.shape[1]))
+            for start in range(0, len(block), 2048):
+                span = slice(start, start + 2048)
+                total += own[:, span] @ block[span].astype(np.float32, copy=False)
+            out[:, entry : ends[2]] += total
 
 
 class TableStream:
@@ -114,12 +138,12 @@ class TableStream:
 
 
 def table_pays(mosaic: Mosaic, change_rate: float, dtype: str) -> bool:
-    """Say whether a step reads fewer bytes of a table than of the cores."""
+    """Say whether a step is faster through a table than through the cores, judged by bytes read."""
     blocks, values = _blocks(mosaic), math.prod(mosaic.tiling.shape)
     size = int(blocks[-1, 1]) * np.dtype(dtype).itemsize
     cores = sum(basis.nbytes for train in mosaic.trains for basis in train.bases)
     touched = min(1.0, change_rate * values / blocks[-1, 0])
-    return bool(size <= max(LARGEST_TABLE, 2 * cores) and touched * size <= cores + 16 * values)
+    return bool(size <= max(LARGEST_TABLE, 2 * cores) and touched * size <= 3 * cores + 64 * values)
 
 
 def _blocks(mosaic: Mosaic) -> np.ndarray:
@@ -129,19 +153,18 @@ def _blocks(mosaic: Mosaic) -> np.ndarray:
 
 def _fill(train: TensorTrain, block: np.ndarray, scales: np.ndarray) -> None:
     """Write a train's rows a strip at a time, so that no float32 copy of the whole exists."""
-    if train.groups is None:
-        first = train.bases[0]
-        for basis in train.bases[1:-2]:
-            first = (first @ basis.reshape(first.shape[1], -1)).reshape(-1, basis.shape[1])
-        rest = train.bases[-1]
-        if len(train.bases) > 2:
-            rest = train.bases[-2] @ rest.reshape(train.bases[-2].shape[1], -1)
-    else:
-        first, rest = train.bases
-    rest = rest.reshape(first.shape[1], -1)
-    step, each = max(1, WORKING_BYTES // 8 // rest[0].nbytes), len(block) // len(first)
+    first, *others = train.bases
+    for basis in others[:-2]:
+        first = (first @ basis.reshape(first.shape[1], -1)).reshape(-1, basis.shape[1])
+    rest = others[-1] if others else None
+    if len(others) > 1:
+        rest = others[-2] @ others[-1].reshape(others[-2].shape[1], -1)
+    each = len(block) // len(first)
+    step = max(1, STRIP // (each * block.shape[1]))
     for start in range(0, len(first), step):
-        strip = (first[start : start + step] @ rest).reshape(-1, block.shape[1])
+        strip = first[start : start + step]
+        strip = strip.copy() if rest is None else strip @ rest.reshape(first.shape[1], -1)
+        strip = strip.reshape(-1, block.shape[1])
         span = slice(start * each, start * each + len(strip))
         scales[span] = 1
         if block.dtype == np.int16:

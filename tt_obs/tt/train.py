@@ -19,9 +19,9 @@ class TensorTrain:
         modes: The shape to which a frame is folded.
         bases: Cores unfolded to (rank before * mode, rank), with orthonormal columns.
         groups: None where `bases` holds every core. Otherwise a label for each index of all
-            modes but the last (each pixel), and `bases` holds the last two cores, the first of
-            them with one row a label. The cores before them only merge equal slices, so the
-            labels say all that there is to say about them; `cores` writes them out.
+            modes but the last (each pixel). The leading cores then only merge equal slices, so
+            the labels stand for them and `cores` writes them out. `bases` holds the last core,
+            after core d - 1 (with a row for each label) unless that too only merges.
     """
 
     modes: tuple[int, ...]
@@ -49,29 +49,33 @@ class TensorTrain:
     @cached_property
     def stored_modes(self) -> tuple[int, ...]:
         """The modes that `bases` act on."""
-        return self.modes if self.groups is None else (int(self.groups.max()) + 1, self.modes[-1])
+        if self.groups is None:
+            return self.modes
+        last_two = int(self.groups.max()) + 1, self.modes[-1]
+        return last_two if len(self.bases) > 1 else (math.prod(last_two),)
 
     @property
     def ranks(self) -> tuple[int, ...]:
         """The rank after each mode."""
-        merged = [int(labels.max()) + 1 for labels in self._labels[1:-1]]
+        merged = [int(labels.max()) + 1 for labels in self._labels[1:]]
+        merged = merged[: len(self.modes) - len(self.bases)]
         return (*merged, *(basis.shape[1] for basis in self.bases))
 
     @property
     def cores(self) -> list[np.ndarray]:
         """The cores, each of shape (rank before, mode, rank)."""
-        cores = [basis.reshape(-1, mode, basis.shape[1]) for basis, mode in self._chain]
+        pairs = zip(self.bases, self.modes[-len(self.bases) :], strict=True)
         if self.groups is None:
-            return cores
+            return [basis.reshape(-1, mode, basis.shape[1]) for basis, mode in pairs]
         merging = []
         for before, labels in zip(self._labels, self._labels[1:], strict=False):
             _, first, sizes = np.unique(before, return_index=True, return_counts=True)
             children = labels.reshape(len(before), -1)[first]
             weights = np.sqrt(sizes[:, None] / np.bincount(labels)[children]).astype(np.float32)
-            last = labels is self.groups
-            rows = self.bases[0] if last else np.eye(labels.max() + 1, dtype=np.float32)
+            stored = labels is self.groups and len(self.bases) > 1
+            rows = self.bases[0] if stored else np.eye(labels.max() + 1, dtype=np.float32)
             merging.append(rows[children] * weights[..., None])
-        return [*merging, cores[-1]]
+        return [*merging, self.bases[-1].reshape(-1, self.modes[-1], self.latent_size)]
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         """Project flat frames (count, size) onto each core in turn: the paper's Algorithm 1."""
@@ -110,10 +114,6 @@ class TensorTrain:
     def written_out(self) -> "TensorTrain":
         """Return the same train with every core in `bases`."""
         return TensorTrain(self.modes, tuple(c.reshape(-1, c.shape[2]) for c in self.cores))
-
-    @property
-    def _chain(self) -> list[tuple[np.ndarray, int]]:
-        return list(zip(self.bases, self.stored_modes, strict=True))
 
     @cached_property
     def _labels(self) -> list[np.ndarray]:

@@ -1,0 +1,1 @@
+"""Benchmarks and study configs; not part of the wheel."""

@@ -1,0 +1,1 @@
+"""Every benchmark; `python -m experiments.benchmarks` runs them."""

@@ -1,0 +1,150 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tt_obs
+from tt_obs.cli import main
+
+ROOT = Path(__file__).parents[1]
+QUICK = "--episodes 2 --max-steps 300 --latent-size 32 --epochs 2 --games 2"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Run a command in an empty folder; return what it printed, or its error."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["tt-obs", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def offline_records(folder):
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+    data, start, pending = path.read_bytes(), 7, b""
+    while start + 7 <= len(data):  # LevelDB's log: fragments of records in blocks of 32 KiB
+        if -start % 32768 < 7:
+            start += -start % 32768
+        size, kind = int.from_bytes(data[start + 4 : start + 6], "little"), data[start + 6]
+        pending, start = pending + data[start + 7 : start + 7 + size], start + 7 + size
+        if kind in (1, 4):
+            yield Record.FromString(pending)
+            pending = b""
+
+
+def test_the_steps_one_by_one(command, tmp_path):
+    assert "2 episodes, 402 frames" in command(
+        "record Pong --episodes 2 --max-steps 200 --out demos"
+    )
+    assert "20 latent entries" in command(
+        "fit demos --latent-size 20 --tiles 2 2 --out e.safetensors"
+    )
+    assert "30 latent" in command(
+        "fit demos --latent-size 30 --start e.safetensors --out f.safetensors"
+    )
+    assert "Trained" in command(
+        "train demos --encoder f.safetensors --recipe paper --epochs 1 --out a"
+    )
+    assert len(json.loads(command("play a --games 2 --json"))["games"]) == 2
+    assert "play-2.mp4" in command("play a --games 1")
+    rows = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert rows[0]["recipe"] == "paper"
+    assert sum(key.startswith("loss") for row in rows for key in row) == 9
+
+
+def test_import(command):
+    trace = ROOT / "experiments/traces/Qbert.json"
+    assert "1 episodes" in command(f"import {trace} --episodes 1 --out demos")
+
+
+@pytest.mark.needs("wandb")
+def test_a_run_leaves_its_results_and_a_whole_wandb_run(command, tmp_path):
+    assert "normalised" in command(f"run Pong --out out {QUICK} --wandb")
+    out = tmp_path / "out"
+    metrics = json.loads((out / "metrics.json").read_text())
+    assert list(metrics["seconds"]) == ["record", "fit", "encode", "train", "play", "evaluate"]
+    assert tt_obs.play(out / "agent", 2).games == metrics["score"]["games"]
+    assert f"{metrics['accuracy']:.3f}" in (out / "report.html").read_text()
+    records = list(offline_records(out))
+    (run,) = [record.run for record in records if record.HasField("run")]
+    assert {item.key: item.value_json for item in run.config.update}["latent_size"] == "32"
+    items = [item for r in records for item in (*r.history.item, *r.summary.update)]
+    keys = [item.key or item.nested_key[0] for item in items]
+    assert {"fit/latent_size", "reconstructions", "play", "encoder", "score"} <= set(keys)
+    assert {i.value_json for i, key in zip(items, keys, strict=True) if key == "train/step"} == {
+        "1",
+        "2",
+    }
+    (artifact,) = [record.artifact for record in records if record.HasField("artifact")]
+    assert {entry.path for entry in artifact.manifest.contents} == {
+        "encoder.safetensors",
+        "policy.safetensors",
+    }
+
+
+def test_a_players_name_stays_text_in_the_report(tmp_path):
+    def expert(frame):
+        return 2
+
+    expert.__name__ = "<script>alert(1)</script>"
+    options = {"episodes": 2, "max_steps": 60, "latent_size": 4, "epochs": 1, "games": 1}
+    tt_obs.run("Pong", tmp_path, expert=expert, **options)
+    page = (tmp_path / "report.html").read_text()
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run Pnog --out out", "Did you mean Pong"),
+        ("run Pong --out out --epsilon 2", "between 0 and 1"),
+        ("run Pong --out out --recipe best", "recipe among"),
+        ("run Pong --out out --episodes 1", "at least 2"),
+        ("run Pong --out out --device cuda:99", "device"),
+        ("run Pong --out .", "already there"),
+        ("record Pong --out notes", "already there"),
+        ("fit missing --out out", "demos.json"),
+        ("import notes --out out", "action trace"),
+        ("play missing", "policy file"),
+    ],
+)
+def test_mistakes_get_one_line_and_change_nothing(command, tmp_path, line, message):
+    (tmp_path / "notes").write_text("mine")
+    assert message in command(line)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_missing_extra_names_the_install_command(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imitation", None)
+    assert 'pip install ".[imitation]"' in command("run Pong --out out --recipe imitation")
+
+
+def test_help_loads_no_heavy_library():
+    line = [sys.executable, "-X", "importtime", "-m", "tt_obs", "--help"]
+    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    loaded = {row.split("|")[-1].strip() for row in result.stderr.splitlines()}
+    assert "record" in result.stdout
+    assert not loaded & {"torch", "numba", "scipy", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("program", "options"),
+    [
+        pytest.param("clone_with_imitation", "--epochs 2", marks=pytest.mark.needs("imitation")),
+        ("ppo_on_latents", "--steps 256"),
+    ],
+)
+def test_the_example_programs_run(program, options, tmp_path):
+    line = f"{ROOT}/agents/{program}.py --out {tmp_path}/out --episodes 2 --max-steps 400 {options}"
+    result = subprocess.run([sys.executable, *line.split()], capture_output=True, text=True)
+    assert "Score" in result.stdout, result.stderr

@@ -1,0 +1,72 @@
+"""Tensor-train observations for agents that learn from game video."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tt_obs.envs.registration import register_envs
+
+if TYPE_CHECKING:
+    from tt_obs.cloning.agent import Agent as Agent
+    from tt_obs.cloning.agent import load_agent as load_agent
+    from tt_obs.cloning.bridge import to_trajectories as to_trajectories
+    from tt_obs.cloning.policy import LatentPolicy as LatentPolicy
+    from tt_obs.cloning.recipes import clone as clone
+    from tt_obs.demos.recording import record as record
+    from tt_obs.demos.store import Demos as Demos
+    from tt_obs.demos.store import load_demos as load_demos
+    from tt_obs.demos.traces import import_trace as import_trace
+    from tt_obs.encoders.base import Encoder as Encoder
+    from tt_obs.encoders.loading import load_encoder as load_encoder
+    from tt_obs.encoders.tt import TTEncoder as TTEncoder
+    from tt_obs.encoders.tt_fit import fit_tt as fit_tt
+    from tt_obs.evaluation.accuracy import action_accuracy as action_accuracy
+    from tt_obs.evaluation.gameplay import play as play
+    from tt_obs.evaluation.reconstruction import reconstruction_error as reconstruction_error
+    from tt_obs.files import FormatError as FormatError
+    from tt_obs.jobs import run as run
+    from tt_obs.tracking import Tracker as Tracker
+    from tt_obs.wrappers.sb3 import VecLatentObservation as VecLatentObservation
+    from tt_obs.wrappers.single import LatentObservation as LatentObservation
+    from tt_obs.wrappers.vector import VectorLatentObservation as VectorLatentObservation
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing the package costs neither numba nor torch.
+_MODULES = {
+    "Agent": "cloning.agent",
+    "Demos": "demos.store",
+    "Encoder": "encoders.base",
+    "FormatError": "files",
+    "LatentObservation": "wrappers.single",
+    "LatentPolicy": "cloning.policy",
+    "TTEncoder": "encoders.tt",
+    "Tracker": "tracking",
+    "VecLatentObservation": "wrappers.sb3",
+    "VectorLatentObservation": "wrappers.vector",
+    "action_accuracy": "evaluation.accuracy",
+    "clone": "cloning.recipes",
+    "fit_tt": "encoders.tt_fit",
+    "import_trace": "demos.traces",
+    "load_agent": "cloning.agent",
+    "load_demos": "demos.store",
+    "load_encoder": "encoders.loading",
+    "play": "evaluation.gameplay",
+    "reconstruction_error": "evaluation.reconstruction",
+    "record": "demos.recording",
+    "run": "jobs",
+    "to_trajectories": "cloning.bridge",
+}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'tt_obs' has no attribute {name!r}")
+    return getattr(import_module(f"tt_obs.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_envs()

@@ -1,0 +1,183 @@
+"""The `tt-obs` command. Each command imports its own needs, so that `--help` answers at once."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tt_obs
+
+if TYPE_CHECKING:
+    from tt_obs.tracking import Tracker
+
+app = typer.Typer(
+    help="Teach agents from game video, through tensor-train latents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Game = Annotated[str, Argument(help="An Atari game such as Pong, or an environment id.")]
+DemoFolder = Annotated[Path, Argument(metavar="DEMOS", help="A folder of demonstrations.")]
+NewFolder = Annotated[Path, Option(help="A new or empty folder.")]
+Expert = Annotated[str, Option(help="scripted or random.")]
+Episodes = Annotated[int, Option(help="Episodes to record.")]
+MaxSteps = Annotated[int | None, Option(help="Cut games at this many steps.")]
+Epsilon = Annotated[float | None, Option(help="The relative error allowed for each batch.")]
+LatentSize = Annotated[int | None, Option(help="A latent size, instead of an epsilon.")]
+Recipe = Annotated[str, Option(help="default, paper or imitation.")]
+Epochs = Annotated[int | None, Option(help="Passes over the data.")]
+Games = Annotated[int, Option(help="Games to score.")]
+Seed = Annotated[int, Option(help="The first seed.")]
+Device = Annotated[str | None, Option(help="A torch device, such as cuda.")]
+Wandb = Annotated[bool, Option("--wandb", help="Also log to Weights & Biases.")]
+
+
+@app.command()
+def run(
+    game: Game,
+    out: NewFolder,
+    expert: Expert = "scripted",
+    episodes: Episodes = 7,
+    max_steps: MaxSteps = None,
+    epsilon: Epsilon = None,
+    latent_size: LatentSize = None,
+    recipe: Recipe = "default",
+    epochs: Epochs = None,
+    games: Games = 10,
+    seed: Seed = 0,
+    device: Device = None,
+    wandb: Wandb = False,
+) -> None:
+    """Record, fit, train and play: the main job.
+
+    The latent has 256 entries unless you give an epsilon or a size.
+    """
+    print(tt_obs.run(**locals()))
+    print(f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def record(
+    game: Game,
+    out: NewFolder,
+    expert: Expert = "scripted",
+    episodes: Episodes = 5,
+    one_life: Annotated[bool, Option("--one-life", help="Stop at the first lost life.")] = False,
+    max_steps: MaxSteps = None,
+    seed: Seed = 0,
+) -> None:
+    """Record demonstrations."""
+    options: dict[str, Any] = {"one_life": one_life, "max_steps": max_steps, "seed": seed}
+    _describe(tt_obs.record(game, expert, episodes=episodes, out=out, **options), out)
+
+
+@app.command("import")
+def import_(
+    source: Annotated[Path, Argument(help="An action trace (JSON).")],
+    out: NewFolder,
+    env: Annotated[str | None, Option(help="The environment, instead of the trace's.")] = None,
+    episodes: Annotated[int | None, Option(help="Import only the first few.")] = None,
+) -> None:
+    """Read other people's demonstrations."""
+    _describe(tt_obs.import_trace(source, out, env_id=env, episodes=episodes), out)
+
+
+@app.command()
+def fit(
+    demos: DemoFolder,
+    out: Annotated[Path, Option(help="A new file.")],
+    encoder: Annotated[str, Option(help="The kind: tt.")] = "tt",
+    epsilon: Epsilon = None,
+    latent_size: LatentSize = None,
+    batch_size: Annotated[int, Option(help="Frames in a batch.")] = 2500,
+    tiles: Annotated[tuple[int, int] | None, Option(help="Rows and columns of regions.")] = None,
+    start: Annotated[Path | None, Option(help="A tensor train to fit further.")] = None,
+    device: Device = None,
+    wandb: Wandb = False,
+) -> None:
+    """Fit an encoder; by default a tensor train with epsilon 0.01."""
+    config = dict(locals())
+    if encoder != "tt":
+        raise ValueError(f"Expected tt as the encoder, got {encoder!r}.")
+    frames, base = tt_obs.load_demos(demos), start and tt_obs.load_encoder(start)
+    options = {name: config[name] for name in ("latent_size", "batch_size", "tiles", "device")}
+    with _tracker(out, config, folder=False) as tracker:
+        with tracker.phase("fit"):
+            fitted = tt_obs.fit_tt(frames, epsilon, start=base, tracker=tracker, **options)
+        fitted.save(out)
+        tracker.summary(latent_size=fitted.latent_size, ranks=list(fitted.ranks))
+        tracker.artifact("encoder", out)
+    print(f"Fitted {fitted.latent_size:,} latent entries in {tracker.seconds['fit']:.1f} s: {out}")
+
+
+@app.command()
+def train(
+    demos: DemoFolder,
+    encoder: Annotated[Path, Option(help="A fitted encoder's file.")],
+    out: NewFolder,
+    recipe: Recipe = "default",
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    device: Device = None,
+    wandb: Wandb = False,
+) -> None:
+    """Train a policy, and save it with its encoder as an agent."""
+    config = dict(locals())
+    episodes, fitted = tt_obs.load_demos(demos), tt_obs.load_encoder(encoder)
+    options = {name: config[name] for name in ("seed", "epochs", "device")}
+    with _tracker(out, config, folder=True) as tracker:
+        agent = tt_obs.clone(episodes, fitted, recipe, tracker=tracker, **options)
+        agent.save(out)
+        tracker.summary(**agent.training)
+        tracker.artifact("agent", out)
+    print(f"Trained in {sum(tracker.seconds.values()):.1f} s: {out}")
+
+
+@app.command()
+def play(
+    agent: Annotated[Path, Argument(help="An agent's folder, or a run's.")],
+    games: Games = 10,
+    seed: Seed = 1_000_000,
+    max_steps: MaxSteps = None,
+    video: Annotated[Path | None, Option(help="A new MP4 file for the first game.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    wandb: Wandb = False,
+) -> None:
+    """Score an agent. The video and log go into its folder unless you name a file."""
+    config, player = dict(locals()), tt_obs.load_agent(agent)
+    if video is None:
+        names = (agent / f"play-{number}.mp4" for number in range(1, sys.maxsize))
+        video = next(name for name in names if not name.exists())
+    with _tracker(video, config, folder=False) as tracker:
+        with tracker.phase("play"):
+            scores = tt_obs.play(player, games, seed=seed, max_steps=max_steps, video=video)
+        tracker.summary(score=asdict(scores))
+        tracker.media("play", video)
+    print(json.dumps(asdict(scores)) if as_json else f"{scores}\nVideo: {video}")
+
+
+def main() -> None:
+    """Run the command, and report the errors that a user can mend without a traceback."""
+    try:
+        app()
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def _describe(demos: "tt_obs.Demos", out: Path) -> None:
+    mean = sum(demos.scores) / len(demos)
+    print(f"{len(demos)} episodes, {demos.frame_count:,} frames, mean score {mean:.1f}: {out}")
+
+
+def _tracker(out: Path, config: dict[str, Any], *, folder: bool) -> "Tracker":
+    """Check that `out` is free, and start a log beside it."""
+    from tt_obs.files import unused
+
+    log = Path(f"{unused(out, folder=folder).resolve()}.jsonl")
+    return tt_obs.Tracker(log, config, wandb=config["wandb"])

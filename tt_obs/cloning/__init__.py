@@ -1,0 +1,1 @@
+"""Behavioral cloning: the policy, its recipes and agents."""

@@ -1,0 +1,1 @@
+"""Demonstrations: the episode store, recording, importing and latents."""

@@ -1,0 +1,115 @@
+"""Importing action traces: seeds and actions that replay to frames bit for bit."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from tt_obs import files
+from tt_obs.checks import checked_count
+from tt_obs.demos.episode import EpisodeWriter
+from tt_obs.demos.store import DemoInfo, Demos, DemoWriter, load_demos
+from tt_obs.envs.rollout import action_count
+from tt_obs.envs.settings import EnvSettings
+from tt_obs.progress import progress
+
+
+@dataclass(frozen=True)
+class TracedGame:
+    """One episode of a trace."""
+
+    seed: int
+    actions: list[int]
+    last_frame_sha256: str | None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A trace file's content."""
+
+    env: EnvSettings
+    source: str
+    games: list[TracedGame]
+
+
+def read_trace(path: files.PathLike, env_id: str | None = None) -> Trace:
+    """Read and check a trace without replaying it."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"Expected an action trace (a JSON file) at {path}, got no file.")
+    with files.parsing(path, "action trace"):
+        record = json.loads(Path(path).read_bytes())
+        games = [
+            TracedGame(
+                checked_count("each seed", game["seed"], least=0, most=2**63),
+                list(game["actions"]),
+                game.get("last_frame_sha256"),
+            )
+            for game in record["episodes"]
+        ]
+        # Only the caller may name a module to import, never the file.
+        named = str(record.get("env_id", "")).rpartition(":")[2]
+        kwargs = dict(record.get("env_kwargs", {}))
+    if not (env_id or named):
+        raise ValueError(
+            f"Expected an env_id in {path}, got none. Name the environment with --env."
+        )
+    if not games or not all(game.actions for game in games):
+        raise ValueError(f"Expected episodes, each with actions, in {path}. Remove empty ones.")
+    source = str(record.get("source", Path(path).name))
+    return Trace(EnvSettings.of(env_id or named, kwargs), source, games)
+
+
+def import_trace(
+    path: files.PathLike,
+    out: files.PathLike,
+    *,
+    env_id: str | None = None,
+    episodes: int | None = None,
+) -> Demos:
+    """Replay an action trace into a new folder of demonstrations.
+
+    Args:
+        path: JSON with `env_id`, `env_kwargs`, `source` and `episodes`, each with a `seed`,
+            `actions` and, optionally, `last_frame_sha256`, against which the replay is checked.
+        out: The folder; it must be new or empty.
+        env_id: The environment, where the trace names none or another.
+        episodes: Import only this many, from the first.
+    """
+    trace = read_trace(path, env_id)
+    games = trace.games
+    if episodes is not None:
+        games = games[: checked_count("episodes", episodes, most=len(games))]
+    with trace.env.make() as env, progress("Replaying", len(games), "episodes") as bar:
+        choices = action_count(env)
+        for number, game in enumerate(games):
+            for action in game.actions:
+                if type(action) is not int or not 0 <= action < choices:
+                    raise ValueError(
+                        f"Expected actions from 0 to {choices - 1} in episode {number} of {path}, "
+                        f"got {action!r}. Check the game, and full_action_space in env_kwargs."
+                    )
+        writer = DemoWriter(out, DemoInfo(trace.env, choices, trace.source))
+        for number, game in enumerate(games):
+            episode, terminated = _replay(env, game, f"episode {number} of {path}")
+            writer.add(episode, terminated=terminated, seed=game.seed)
+            bar.update()
+    return load_demos(out)
+
+
+def _replay(env: gym.Env[Any, Any], game: TracedGame, name: str) -> tuple[EpisodeWriter, bool]:
+    frame, _ = env.reset(seed=game.seed)
+    episode, terminated, faithful = EpisodeWriter(frame), False, True
+    for action in game.actions:
+        faithful &= not terminated
+        frame, reward, terminated, _, _ = env.step(action)
+        episode.add(action, float(reward), frame)
+    expected = game.last_frame_sha256
+    if not faithful or expected not in (None, hashlib.sha256(frame.tobytes()).hexdigest()):
+        raise ValueError(
+            f"Expected {name} to replay to its recorded end, got another. Check that the game, "
+            "env_kwargs and emulator are those it was played on."
+        )
+    return episode, bool(terminated)

@@ -1,0 +1,1 @@
+"""Encoders: one protocol, one file format, one module for each kind."""

@@ -1,0 +1,35 @@
+"""The `TTObs/<Game>-v5` ids: every ALE game with the latent wrapper on."""
+
+from typing import Any
+
+import gymnasium as gym
+from ale_py import ALEInterface, LoggerMode, registration
+from gymnasium.envs.registration import load_env_creator
+
+
+def register_envs() -> None:
+    """Register ALE's v5 ids if need be, and a `TTObs` twin of each."""
+    ALEInterface.setLoggerMode(LoggerMode.Error)  # no banner from each emulator
+    if "ALE/Pong-v5" not in gym.registry:  # ale-py leaves this undone on Gymnasium 0.29
+        registration.register_v5_envs()
+    for spec in list(gym.registry.values()):
+        twin = f"TTObs/{spec.name}-v5"
+        is_game = spec.namespace == "ALE" and spec.version == 5 and "-ram" not in spec.name
+        if is_game and twin not in gym.registry:
+            gym.register(twin, f"{__name__}:make_latent_atari", kwargs=dict(spec.kwargs))
+
+
+def make_latent_atari(encoder: Any = None, stack_size: int = 4, **atari: Any) -> gym.Env[Any, Any]:
+    """Build an Atari game whose observations are latents; other arguments go to ALE."""
+    from tt_obs.wrappers.single import LatentObservation
+
+    if encoder is None:
+        raise TypeError(
+            "Expected an encoder for a TTObs environment, got none. "
+            'Call gym.make("tt_obs:TTObs/Pong-v5", encoder="pong.safetensors").'
+        )
+    return LatentObservation(load_env_creator("ale_py.env:AtariEnv")(**atari), encoder, stack_size)
+
+
+# Gymnasium reads an entry point's render modes before it builds anything.
+make_latent_atari.metadata = {"render_modes": ["human", "rgb_array"]}  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""Measures: reconstruction, action accuracy and play."""

@@ -1,0 +1,110 @@
+"""Scoring by play."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tt_obs.checks import checked_count
+from tt_obs.cloning.agent import Agent, load_agent
+from tt_obs.envs.rollout import Player, action_count, start_game, steps
+from tt_obs.evaluation.statistics import normalized_score, standard_error
+from tt_obs.experts.choosing import random_player
+from tt_obs.files import PathLike
+from tt_obs.progress import progress
+
+FRESH_SEED = 1_000_000  # far from the seeds that `record` counts up from
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Unclipped scores of whole games.
+
+    Attributes:
+        games: Each game's score.
+        mean: Their mean.
+        standard_error: Its standard error; None for one game.
+        random: The mean score of uniform random play on the same seeds.
+        demonstrator: The mean score of the demonstrations; None if they were single lives.
+        normalized: (mean - random) / (demonstrator - random), where the latter is positive.
+        max_steps: The length at which games were cut, if any.
+    """
+
+    games: list[float]
+    mean: float
+    standard_error: float | None
+    random: float
+    demonstrator: float | None
+    normalized: float | None
+    max_steps: int | None
+
+    def __str__(self) -> str:
+        error = "" if self.standard_error is None else f" +/- {self.standard_error:.1f}"
+        cut = f" cut at {self.max_steps:,} steps" if self.max_steps else ""
+        text = f"Score {self.mean:.1f}{error} over {len(self.games)} games{cut}"
+        text += f" (random {self.random:.1f}"
+        text += ")" if self.demonstrator is None else f", demonstrator {self.demonstrator:.1f})"
+        return text if self.normalized is None else f"{text}; normalised {self.normalized:.2f}"
+
+
+def play(
+    agent: Agent | PathLike,
+    games: int = 10,
+    *,
+    seed: int = FRESH_SEED,
+    max_steps: int | None = None,
+    video: PathLike | None = None,
+) -> Scores:
+    """Score an agent under the settings that its demonstrations were played under.
+
+    Args:
+        agent: An agent, or its folder.
+        games: How many to play.
+        seed: Game i is played with seed `seed + i`.
+        max_steps: Cut games at this length. By default they are cut only where the demonstrations
+            were, so that the scores compare.
+        video: Write the first game to this new MP4 file.
+    """
+    agent = agent if isinstance(agent, Agent) else load_agent(agent)
+    seed, origin = checked_count("seed", seed, least=0), agent.origin
+    seeds = range(seed, seed + checked_count("games", games))
+    limit = origin.max_steps if max_steps is None else checked_count("max_steps", max_steps)
+    scores, random = [], []
+    with origin.env.make() as env, progress("Playing", games, "games") as bar:
+        for game_seed in seeds:
+            with ExitStack() as stack:
+                watch = None
+                if video and game_seed == seed:
+                    from tt_obs.evaluation.video import video_writer
+
+                    watch = stack.enter_context(video_writer(video))
+                scores.append(game_score(env, agent, game_seed, limit, watch))
+            chance = random_player(action_count(env), game_seed)
+            random.append(game_score(env, chance, game_seed, limit))
+            bar.update()
+    mean, chance_mean = float(np.mean(scores)), float(np.mean(random))
+    # Games cut at another length than the demonstrations do not compare with them.
+    demonstrator = origin.demonstrator_score if limit == origin.max_steps else None
+    normalized = normalized_score(mean, chance_mean, demonstrator)
+    return Scores(
+        scores, mean, standard_error(scores), chance_mean, demonstrator, normalized, limit
+    )
+
+
+def game_score(
+    env: gym.Env[Any, Any],
+    player: Player,
+    seed: int,
+    max_steps: int | None = None,
+    watch: Callable[[np.ndarray], None] | None = None,
+) -> float:
+    """Play one game, passing each frame to `watch`; return its score."""
+    score = 0.0
+    for step in steps(env, player, start_game(env, seed), max_steps=max_steps):
+        score += step.reward
+        if watch:
+            watch(step.frame)
+    return score

@@ -1,0 +1,1 @@
+"""Demonstrators: scripted players, callables and Stable-Baselines3 policies."""

@@ -1,0 +1,48 @@
+"""Groups of pixels whose values have been equal in every frame so far."""
+
+import numpy as np
+
+from tt_obs.threads import in_threads, shares
+from tt_obs.tt import kernels
+
+
+class Regrouping:
+    """The groups after one more batch, which can only split the old ones.
+
+    A group of n pixels is one coordinate, worth the square root of n times their value, so that
+    merging keeps norms.
+
+    Attributes:
+        labels: Each pixel's new group.
+        parents: Each new group's old one.
+        roots: The square root of each new group's size.
+        splits: That, over the square root of its parent's size.
+        planes: The batch, (channels, frames, groups).
+        energies: Each frame's squared norm.
+    """
+
+    def __init__(self, labels: np.ndarray, batch: np.ndarray) -> None:
+        channels, spans = batch.shape[1] // len(labels), shares(len(batch), at_least=64)
+        hashes = in_threads(
+            lambda s: kernels.hash_histories(batch, s.start, s.stop, channels), spans
+        )
+        keys = np.sum(hashes, axis=0) + labels.astype(np.uint64)
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.argsort(first)  # screen order, in which neighbours change together
+        pixels, self.labels = first[order], np.argsort(order)[inverse]
+        sizes = np.bincount(self.labels)
+        self.parents, self.roots = labels[pixels], np.sqrt(sizes)
+        self.splits = np.sqrt(sizes / np.bincount(labels)[self.parents])
+        self.planes = np.empty((channels, len(batch), len(pixels)), np.uint8)
+        self.energies = np.concatenate(
+            in_threads(lambda s: kernels.gather_planes(batch, pixels, sizes, self.planes, s), spans)
+        )
+
+    def refine(self, basis: np.ndarray) -> np.ndarray:
+        """Return a basis whose leading axis runs over the old groups, on the new ones."""
+        if len(self.parents) == len(basis):
+            return basis
+        finer = basis[self.parents]
+        split = np.flatnonzero(self.splits < 1)
+        finer[split] *= self.splits[split, None].astype(basis.dtype)
+        return np.asarray(finer)

@@ -1,0 +1,1 @@
+"""Observation wrappers: three fronts over one stacker."""
