@@ -63,7 +63,7 @@ def test_the_papers_recipe_keeps_the_best_of_nine(demos, encoder):
     agent = tt_obs.clone(demos, encoder, "paper", epochs=4)
     training, validation = Latents(demos[:2], encoder), Latents(demos[2:], encoder)
     start = initial_weights(4 * encoder.latent_size, (50,) * 5, 6, seed=0)
-    options = {"epochs": 4, "batch_size": 256, "seed": 0, "device": torch.device("cpu")}
+    options = {"epochs": 4, "batch_size": 128, "seed": 0, "device": torch.device("cpu")}
     outcomes = train_sweep(start, PAPER_SETTINGS, training, validation, **options)
     assert len({outcome.validation_loss for outcome in outcomes}) == 9
     assert agent.training["validation_loss"] == min(o.validation_loss for o in outcomes)

@@ -23,8 +23,8 @@ SCALE_EPSILON = 0.008
 def cases() -> dict[str, Callable[[], Result]]:
     """Return every benchmark by name."""
     found: dict[str, Callable[[], Result]] = {"main": interfaces.main_job}
-    for game, size, epochs in (("Qbert", 256, 10), ("Qbert", 1024, 10), ("Seaquest", 3000, 2)):
-        found[f"sweep/{game} {size}"] = partial(isolated, training.sweep, game, size, epochs)
+    for game, size, epochs in (("Pong", 256, 10), ("Qbert", None, 20), ("Breakout", None, 10)):
+        found[f"sweep/{game}"] = partial(isolated, training.sweep, game, size, epochs)
     for count in (6_816, 20_000, 68_160):
         found[f"growth/{count}"] = partial(isolated, scale.growth, count, {"latent_size": 256})
     for name, tiles in (("one train", None), ("5 x 4 tiles", (5, 4))):

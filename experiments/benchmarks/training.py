@@ -7,7 +7,7 @@ from experiments.benchmarks import workloads
 from experiments.benchmarks.measure import Result, timed
 
 
-def sweep(game: str, latent_size: int, epochs: int) -> Result:
+def sweep(game: str, latent_size: int | None, epochs: int) -> Result:
     """Train on five episodes and validate on a sixth, from equal weights on equal batches."""
     import torch
 
@@ -19,7 +19,7 @@ def sweep(game: str, latent_size: int, epochs: int) -> Result:
     demos, paper = workloads.demos(game), RECIPES["paper"]
     encoder = tt_obs.fit_tt(demos[:5], latent_size=latent_size)
     data = Latents(demos[:5], encoder), Latents(demos[5:6], encoder)
-    start = initial_weights(4 * latent_size, paper.hidden, demos.info.action_count, seed=0)
+    start = initial_weights(4 * encoder.latent_size, paper.hidden, demos.info.action_count, seed=0)
     options: dict[str, Any] = {"epochs": epochs, "batch_size": paper.batch_size, "seed": 0}
     train_plainly(start, paper.settings[0], *data, **options | {"epochs": 1})  # loads torch's parts
     cpu = torch.device("cpu")
@@ -28,7 +28,7 @@ def sweep(game: str, latent_size: int, epochs: int) -> Result:
         lambda: [train_plainly(start, s, *data, **options) for s in paper.settings]
     )
     return {
-        "latent_size": latent_size,
+        "latent_size": encoder.latent_size,
         "epochs": epochs,
         "ours": {"seconds": ours, "loss": min(o.validation_loss or 0 for o in outcomes)},
         "baseline": {"seconds": plain, "loss": min(losses)},

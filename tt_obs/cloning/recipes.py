@@ -33,7 +33,7 @@ class Recipe:
 
 RECIPES = {
     "default": Recipe([Setting(1e-2, 0.3)], epochs=20),
-    "paper": Recipe(PAPER_SETTINGS, PAPER_EPOCHS),
+    "paper": Recipe(PAPER_SETTINGS, PAPER_EPOCHS, batch_size=128),
     "imitation": Recipe([Setting(1e-2, 0.3)], epochs=20, trainer=train_with_bc),
 }
 

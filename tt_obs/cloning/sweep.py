@@ -8,16 +8,19 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from threadpoolctl import threadpool_limits
 
 from tt_obs.cloning.weights import NORM_EPSILON, Weights
 from tt_obs.demos.latents import Latents
 from tt_obs.optimization import Setting, batches_per_epoch, cosine_decay, shuffled_batches
 from tt_obs.progress import progress
+from tt_obs.threads import in_threads, shares, thread_count
 from tt_obs.tracking import Tracker
 
 
@@ -55,19 +58,27 @@ def train_sweep(
     tracker: Tracker | None = None,
 ) -> list[Outcome]:
     """Train from `start` under each setting, with cosine decay; return an outcome for each."""
-    models = _Models(start, settings, device)
+    parts = shares(len(settings), at_least=2) if device.type == "cpu" else [slice(None)]
+    teams = [_Models(start, settings[part], device) for part in parts]
     per_epoch = batches_per_epoch(len(training), batch_size)
-    total, losses = epochs * per_epoch, torch.zeros(len(settings), device=device)
-    with _one_thread_pool(), progress("Training", total, "batches") as bar:
-        for done, steps in enumerate(shuffled_batches(len(training), batch_size, epochs, seed), 1):
-            losses += models.learn(*_batch(training, steps, device), cosine_decay(done - 1, total))
-            bar.update()
-            if tracker and done % per_epoch == 0:
-                curves = zip(settings, (losses / per_epoch).tolist(), strict=True)
-                tracker.log("train", done // per_epoch, **{f"loss {s}": x for s, x in curves})
-                losses.zero_()
-        held_out = models.loss(validation, device) if validation else [None] * len(settings)
-    return [Outcome(s, models.weights(k), held_out[k]) for k, s in enumerate(settings)]
+    batches = enumerate(shuffled_batches(len(training), batch_size, epochs, seed))
+
+    def learn(team: _Models, epoch: list[tuple[int, np.ndarray]]) -> list[float]:
+        losses = torch.zeros(len(team.settings), device=device)
+        buffer = training.observations(epoch[0][1])
+        for done, steps in epoch:
+            decay = cosine_decay(done, epochs * per_epoch)
+            losses += team.learn(*_batch(training, steps, device, buffer), decay)
+            bar.update(team is teams[0])
+        return list((losses / per_epoch).tolist())
+
+    with _cores_for(len(teams)), progress("Training", epochs * per_epoch, "batches") as bar:
+        for number in range(1, epochs + 1):
+            losses = in_threads(partial(learn, epoch=list(islice(batches, per_epoch))), teams)
+            if tracker:
+                curves = zip(settings, chain(*losses), strict=True)
+                tracker.log("train", number, **{f"loss {s}": loss for s, loss in curves})
+        return list(chain(*in_threads(lambda team: team.outcomes(validation, device), teams)))
 
 
 class _Models:
@@ -77,7 +88,7 @@ class _Models:
         def repeated(array: np.ndarray) -> torch.Tensor:
             return torch.tensor(np.stack([array] * len(settings)), device=device)
 
-        self._settings = settings
+        self.settings = settings
         self._statistics = {
             n: repeated(a) for n, a in start.items() if n.endswith(("mean", "ance"))
         }
@@ -102,22 +113,28 @@ class _Models:
         first_gradient, small_gradient = torch.autograd.grad(losses.sum(), (first, small))
         _product(first_gradient, inputs, out=self._gradients[0].flatten(0, 1))
         self._gradients[1].copy_(small_gradient)
-        for group, setting in zip(self._optimizer.param_groups, self._settings, strict=True):
+        for group, setting in zip(self._optimizer.param_groups, self.settings, strict=True):
             group["lr"] = decay * setting.learning_rate
         self._optimizer.step()
         return losses.detach()
 
-    def loss(self, latents: Latents, device: torch.device) -> list[float | None]:
-        """Return each predictor's mean cross-entropy."""
-        total = torch.zeros(len(self._settings), device=device)
+    def outcomes(self, validation: Latents | None, device: torch.device) -> list[Outcome]:
+        """Return each predictor, with its mean cross-entropy on `validation`."""
+        losses = self._mean_losses(validation, device) if validation else None
+        return [
+            Outcome(setting, self._weights(k), losses[k] if losses else None)
+            for k, setting in enumerate(self.settings)
+        ]
+
+    def _mean_losses(self, latents: Latents, device: torch.device) -> list[float]:
+        total = torch.zeros(len(self.settings), device=device)
         for steps in latents.spans():
             inputs, actions = _batch(latents, steps, device)
             first = _product(self._first.flatten(0, 1), inputs.T)
             total += self._losses(first, self._small, actions, training=False).sum(1)
         return list((total / len(latents)).tolist())
 
-    def weights(self, k: int) -> Weights:
-        """Return predictor k."""
+    def _weights(self, k: int) -> Weights:
         stacks = self._unpack(self._small) | self._statistics | {"0.weight": self._first}
         return {name: stack[k].numpy(force=True).copy() for name, stack in stacks.items()}
 
@@ -143,9 +160,9 @@ class _Models:
 
 
 def _batch(
-    latents: Latents, steps: np.ndarray, device: torch.device
+    latents: Latents, steps: np.ndarray, device: torch.device, buffer: np.ndarray | None = None
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    inputs, actions = latents.observations(steps), latents.actions[steps]
+    inputs, actions = latents.observations(steps, buffer), latents.actions[steps]
     return torch.from_numpy(inputs).to(device), torch.from_numpy(actions).to(device)
 
 
@@ -159,11 +176,12 @@ def _product(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None = None) 
 
 
 @contextmanager
-def _one_thread_pool() -> Iterator[None]:
-    """Leave the cores to NumPy's threads: torch's would spin against them."""
+def _cores_for(teams: int) -> Iterator[None]:
+    """Share the cores among `teams` threads. Torch gets none: its pool would spin against BLAS."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with threadpool_limits(max(1, thread_count() // teams) if teams > 1 else None, "blas"):
+            yield
     finally:
         torch.set_num_threads(threads)

@@ -48,10 +48,12 @@ class Latents:
         size = self.stack_size * self.values[0].nbytes * len(self)
         return np.array_split(np.arange(len(self)), min(len(self), size // BATCH_BYTES + 1))
 
-    def observations(self, steps: np.ndarray) -> np.ndarray:
+    def observations(self, steps: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Return what the wrapper shows at each of `steps`, (len(steps), stack * latent)."""
         rows = window_indices(self._frames[steps], self._starts[steps], self.stack_size)
-        return self.values.take(rows, axis=0).reshape(len(steps), -1)
+        out = None if out is None else out.reshape(*rows.shape, -1)
+        # No index needs clipping, but the default mode would go through a buffer.
+        return np.asarray(self.values.take(rows, 0, out, "clip")).reshape(len(steps), -1)
 
     def episode_observations(self, index: int) -> np.ndarray:
         """Return an episode's T + 1 observations as a read-only view of overlapping windows."""
