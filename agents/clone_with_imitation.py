@@ -18,7 +18,9 @@ def main(
     max_steps: int | None = None,
 ) -> None:
     """Record, fit, clone and play."""
-    demos = tt_obs.record("ALE/Pong-v5", episodes=episodes, max_steps=max_steps, out=out / "demos")
+    demos = tt_obs.record(
+        "ALE/Pong-v5", episodes=episodes, noise=0.1, max_steps=max_steps, out=out / "demos"
+    )
     encoder = tt_obs.fit_tt(demos, latent_size=256)
     env = tt_obs.LatentObservation(gym.make("ALE/Pong-v5"), encoder)
 

@@ -52,6 +52,17 @@ def test_callables_and_sb3_models_record(tmp_path):
     np.testing.assert_array_equal(episode.actions, chosen)
 
 
+def test_noise_changes_what_is_taken_but_not_what_is_learned(tmp_path):
+    (episode,) = tt_obs.record(
+        "Pong", lambda _: 3, episodes=1, noise=0.3, max_steps=200, out=tmp_path
+    )
+    assert set(episode.actions) == {3}
+    assert 0.15 < np.mean(episode.taken != 3) < 0.35
+    env = gym.make("ALE/Pong-v5")
+    start_game(env, episode.seed)
+    np.testing.assert_array_equal([env.step(a)[0] for a in episode.taken], episode.frames[1:])
+
+
 def test_one_life_ends_before_the_game(tmp_path):
     life, game = (
         tt_obs.record("Breakout", "random", episodes=1, one_life=one, out=tmp_path / str(one))[0]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
@@ -39,5 +41,10 @@ def test_play_scores_what_the_policy_scores_through_the_wrapper(agent, tmp_path)
         assert [frame.height for frame in video.decode(video=0)] == [420] * 400
 
 
-def test_games_of_another_length_are_not_normalised(agent):
-    assert tt_obs.play(agent, 1, max_steps=20).normalized is None
+def test_the_demonstrator_plays_where_demonstrations_understate_it(encoder, tmp_path):
+    noisy = tt_obs.record("Pong", episodes=1, noise=0.5, max_steps=400, out=tmp_path / "noisy")
+    clean = tt_obs.record("Pong", episodes=1, seed=7, max_steps=400, out=tmp_path / "clean")
+    agent = tt_obs.clone(noisy, encoder, epochs=1)
+    assert tt_obs.play(agent, 1, seed=7).demonstrator == clean[0].score != noisy[0].score
+    agent.origin = replace(agent.origin, source="someone")
+    assert tt_obs.play(agent, 1).normalized is None

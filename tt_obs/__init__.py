@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     from tt_obs.evaluation.reconstruction import reconstruction_error as reconstruction_error
     from tt_obs.files import FormatError as FormatError
     from tt_obs.jobs import run as run
+    from tt_obs.encoders.autoencoder_fit import fit_autoencoder as fit_autoencoder
+    from tt_obs.encoders.module import from_module as from_module
+    from tt_obs.encoders.pixels import fit_pixels as fit_pixels
+    from tt_obs.evaluation.inspection import inspect as inspect
+    from tt_obs.optimization import Setting as Setting
+    from tt_obs.study.running import run_study as run_study
     from tt_obs.tracking import Tracker as Tracker
     from tt_obs.wrappers.sb3 import VecLatentObservation as VecLatentObservation
     from tt_obs.wrappers.single import LatentObservation as LatentObservation
@@ -44,6 +50,12 @@ _MODULES = {
     "VecLatentObservation": "wrappers.sb3",
     "VectorLatentObservation": "wrappers.vector",
     "action_accuracy": "evaluation.accuracy",
+    "fit_autoencoder": "encoders.autoencoder_fit",
+    "fit_pixels": "encoders.pixels",
+    "from_module": "encoders.module",
+    "inspect": "evaluation.inspection",
+    "run_study": "study.running",
+    "Setting": "optimization",
     "clone": "cloning.recipes",
     "fit_tt": "encoders.tt_fit",
     "import_trace": "demos.traces",

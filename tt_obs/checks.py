@@ -2,12 +2,13 @@
 
 import math
 from importlib import import_module
-from numbers import Integral
+from numbers import Integral, Real
 from types import ModuleType
 
 import numpy as np
 
 MOST_FRAME_VALUES = 3840 * 2160 * 3
+LARGEST_LATENT = 100_000
 
 
 def checked_count(name: str, value: object, *, least: int = 1, most: int = 2**31) -> int:
@@ -20,6 +21,13 @@ def checked_count(name: str, value: object, *, least: int = 1, most: int = 2**31
         limit = f"of at least {least}" if most == 2**31 else f"from {least} to {most:,}"
         raise ValueError(f"Expected {name} to be a whole number {limit}, got {value!r}.")
     return int(value)
+
+
+def checked_chance(name: str, value: object) -> float:
+    """Return `value` if it is a probability below 1."""
+    if not (isinstance(value, Real) and 0 <= float(value) < 1):
+        raise ValueError(f"Expected {name} to be a chance from 0 to under 1, got {value!r}.")
+    return float(value)
 
 
 def checked_frames(frames: object, shape: tuple[int, ...] | None = None) -> np.ndarray:

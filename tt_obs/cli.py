@@ -25,8 +25,9 @@ app = typer.Typer(
 Game = Annotated[str, Argument(help="An Atari game such as Pong, or an environment id.")]
 DemoFolder = Annotated[Path, Argument(metavar="DEMOS", help="A folder of demonstrations.")]
 NewFolder = Annotated[Path, Option(help="A new or empty folder.")]
-Expert = Annotated[str, Option(help="scripted or random.")]
+Expert = Annotated[str, Option(help="scripted, zoo, random or an SB3 checkpoint's path.")]
 Episodes = Annotated[int, Option(help="Episodes to record.")]
+Noise = Annotated[float, Option(help="The chance of a random action; the expert's is stored.")]
 MaxSteps = Annotated[int | None, Option(help="Cut games at this many steps.")]
 Epsilon = Annotated[float | None, Option(help="The relative error allowed for each batch.")]
 LatentSize = Annotated[int | None, Option(help="A latent size, instead of an epsilon.")]
@@ -44,12 +45,13 @@ def run(
     out: NewFolder,
     expert: Expert = "scripted",
     episodes: Episodes = 7,
+    noise: Noise = 0.1,
     max_steps: MaxSteps = None,
     epsilon: Epsilon = None,
     latent_size: LatentSize = None,
     recipe: Recipe = "default",
     epochs: Epochs = None,
-    games: Games = 10,
+    games: Games = 8,
     seed: Seed = 0,
     device: Device = None,
     wandb: Wandb = False,
@@ -68,13 +70,14 @@ def record(
     out: NewFolder,
     expert: Expert = "scripted",
     episodes: Episodes = 5,
+    noise: Noise = 0.0,
     one_life: Annotated[bool, Option("--one-life", help="Stop at the first lost life.")] = False,
     max_steps: MaxSteps = None,
     seed: Seed = 0,
 ) -> None:
     """Record demonstrations."""
     options: dict[str, Any] = {"one_life": one_life, "max_steps": max_steps, "seed": seed}
-    _describe(tt_obs.record(game, expert, episodes=episodes, out=out, **options), out)
+    _describe(tt_obs.record(game, expert, episodes=episodes, noise=noise, out=out, **options), out)
 
 
 @app.command("import")

@@ -14,3 +14,11 @@ def checked_device(name: str | None) -> torch.device:
             "Use 'cpu', or install a torch build for your GPU."
         ) from error
     return device
+
+
+def bfloat16_pays(device: torch.device) -> bool:
+    """Say whether `device` has bfloat16 in hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = getattr(torch.cpu, "get_capabilities", dict)()  # older releases cannot tell
+    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))

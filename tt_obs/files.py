@@ -17,7 +17,9 @@ from safetensors.numpy import save_file
 
 PathLike = str | os.PathLike[str]
 VERSIONS = {"encoder": 1, "policy": 1, "episode": 1, "demos": 1}
-_DTYPES = {"F32": "<f4", "F64": "<f8", "I16": "<i2", "I32": "<i4", "I64": "<i8", "U8": "u1"}
+_DTYPES = {"BOOL": "?"} | {
+    f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "fiu" for size in (1, 2, 4, 8)
+}
 
 
 class FormatError(ValueError):
@@ -30,6 +32,7 @@ class Stored:
 
     settings: dict[str, Any]
     tensors: dict[str, np.ndarray]
+    checksum: str | None = None
 
 
 def digest(settings: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
@@ -86,7 +89,7 @@ def read(path: PathLike, kind: str) -> Stored:
         settings = json.loads(metadata["settings"])
         if digest(settings, tensors) != metadata["checksum"]:
             raise ValueError("its checksum does not match")
-    return Stored(settings, tensors)
+    return Stored(settings, tensors, metadata["checksum"])
 
 
 def check_version(path: Path, kind: str, header: Mapping[str, Any]) -> None:

@@ -4,19 +4,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tt_obs import files
-from tt_obs.checks import checked_count
+from tt_obs.checks import checked_chance, checked_count
 from tt_obs.cloning.recipes import checked_recipe, clone, hold_out
 from tt_obs.demos.recording import record
 from tt_obs.demos.store import Demos
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
+from tt_obs.encoders.sources import sample
 from tt_obs.encoders.tt_fit import checked_target, fit_tt
 from tt_obs.envs.settings import EnvSettings
 from tt_obs.evaluation.accuracy import action_accuracy
 from tt_obs.evaluation.gameplay import Scores, play
+from tt_obs.evaluation.inspection import spread_times
 from tt_obs.evaluation.reconstruction import reconstruction_error
 from tt_obs.experts.choosing import player_and_env
 from tt_obs.reports.figures import frame_grid, png
@@ -32,12 +32,13 @@ def run(
     *,
     expert: Any = "scripted",
     episodes: int = 7,
+    noise: float = 0.1,
     max_steps: int | None = None,
     epsilon: float | None = None,
     latent_size: int | None = None,
     recipe: str = "default",
     epochs: int | None = None,
-    games: int = 10,
+    games: int = 8,
     seed: int = 0,
     device: str | None = None,
     wandb: bool = False,
@@ -56,7 +57,7 @@ def run(
     with Tracker(out / "log.jsonl", config, wandb=wandb) as tracker:
         with tracker.phase("record"):
             options: dict[str, Any] = {"episodes": episodes, "seed": seed, "max_steps": max_steps}
-            demos = record(game, expert, out=out / "demos", **options)
+            demos = record(game, expert, noise=noise, out=out / "demos", **options)
         training, held_out = hold_out(demos, "a run")
         with tracker.phase("fit"):
             encoder = fit_tt(
@@ -66,12 +67,12 @@ def run(
         agent = clone(training, encoder, recipe, validation=held_out, **options)
         agent.save(out / "agent")
         with tracker.phase("play"):
-            scores = play(agent, games, video=out / "play.mp4")
+            scores = play(agent, games, video=out / "play.mp4", expert=expert)
         with tracker.phase("evaluate"):
             results = {
                 "score": asdict(scores),
                 "accuracy": action_accuracy(agent, held_out),
-                "reconstruction": asdict(reconstruction_error(encoder, held_out)),
+                "reconstruction": asdict(reconstruction_error(encoder, sample(held_out, 1000))),
                 "encoder": {"latent_size": encoder.latent_size, "ranks": list(encoder.ranks)},
             }
             picture = _save_reconstructions(encoder, held_out, out / "reconstructions.png")
@@ -104,13 +105,14 @@ def _check(config: dict[str, Any], settings: EnvSettings) -> None:
         if config[name] is not None:
             checked_count(name, config[name], least=least)
     checked_target(config["epsilon"], config["latent_size"])
+    checked_chance("noise", config["noise"])
     checked_recipe(config["recipe"])
     checked_device(config["device"])
     player_and_env(config["expert"], settings, config["seed"])[1].close()
 
 
 def _save_reconstructions(encoder: Encoder, demos: Demos, path: Path) -> Path:
-    frames = demos[0].frames_at(np.linspace(0, len(demos[0]), 7, dtype=int)[1:-1])
+    frames = demos[0].frames_at(spread_times(demos[0], 5))
     rows = {"frame": list(frames), "reconstruction": list(encoder.decode(encoder.encode(frames)))}
     with files.replacing(path) as draft:
         draft.write_bytes(png(frame_grid(rows)))

@@ -27,22 +27,23 @@ class Origin:
 
     Attributes:
         env: The settings that its demonstrations were played under.
-        demonstrator_score: Their mean score; None if they were single lives.
+        source: Who or what played them.
+        demonstrator_score: Their mean score; None where noise or single lives would understate it.
         max_steps: The length at which they were cut, if any was.
     """
 
     env: EnvSettings
+    source: str
     demonstrator_score: float | None
     max_steps: int | None
 
     @classmethod
     def of(cls, demos: Demos) -> "Origin":
         """Describe `demos`."""
-        if demos.info.one_life:
-            return cls(demos.info.env, None, None)
-        cut = not all(episode.terminated for episode in demos)
-        longest = max(map(len, demos)) if cut else None
-        return cls(demos.info.env, float(np.mean(demos.scores)), longest)
+        info = demos.info
+        cut = not info.one_life and not all(episode.terminated for episode in demos)
+        score = None if info.one_life or info.noise else float(np.mean(demos.scores))
+        return cls(info.env, info.source, score, max(map(len, demos)) if cut else None)
 
 
 class Agent:
@@ -128,13 +129,16 @@ class Agent:
         return Agent, (self.encoder, self._weights, self.origin, self.training)
 
 
-def load_agent(folder: files.PathLike) -> Agent:
-    """Open a folder that `Agent.save` wrote, or one that holds it as `agent`."""
+def load_agent(folder: files.PathLike, *, module: Any = None) -> Agent:
+    """Open a folder that `Agent.save` wrote, or one that holds it as `agent`.
+
+    `module` is passed to `load_encoder`.
+    """
     folder = Path(folder)
     if (folder / "agent" / POLICY_FILE).is_file():
         folder /= "agent"
     stored = files.read(folder / POLICY_FILE, "policy")
-    encoder = load_encoder(folder / ENCODER_FILE)
+    encoder = load_encoder(folder / ENCODER_FILE, module=module)
     with files.parsing(folder / POLICY_FILE, "policy"):
         fingerprint, origin = stored.settings["encoder"], stored.settings["origin"]
         origin = Origin(**origin | {"env": EnvSettings(**origin["env"])})

@@ -24,6 +24,7 @@ from tt_obs.tracking import Tracker, phase
 class Recipe:
     """How to train. With several settings, held-out episodes choose among them."""
 
+    name: str
     settings: Sequence[Setting]
     epochs: int
     hidden: Sequence[int] = PAPER_HIDDEN
@@ -32,9 +33,12 @@ class Recipe:
 
 
 RECIPES = {
-    "default": Recipe([Setting(1e-2, 0.3)], epochs=20),
-    "paper": Recipe(PAPER_SETTINGS, PAPER_EPOCHS, batch_size=128),
-    "imitation": Recipe([Setting(1e-2, 0.3)], epochs=20, trainer=train_with_bc),
+    recipe.name: recipe
+    for recipe in (
+        Recipe("default", [Setting(1e-2, 0.3)], epochs=20),
+        Recipe("paper", PAPER_SETTINGS, PAPER_EPOCHS, batch_size=128),
+        Recipe("imitation", [Setting(1e-2, 0.3)], epochs=20, trainer=train_with_bc),
+    )
 }
 
 
@@ -50,7 +54,7 @@ def checked_recipe(name: str) -> Recipe:
 def clone(
     demos: Demos | PathLike,
     encoder: Encoder | PathLike,
-    recipe: str = "default",
+    recipe: str | Recipe = "default",
     *,
     seed: int = 0,
     epochs: int | None = None,
@@ -65,7 +69,7 @@ def clone(
         demos: Demonstrations, or their folder.
         encoder: An encoder, or its file.
         recipe: "default"; "paper" for its nine AdamW settings, chosen by held-out cross-entropy;
-            or "imitation" to train with `imitation.algorithms.bc.BC`.
+            or "imitation" to train with `imitation.algorithms.bc.BC`. Or a `Recipe`.
         seed: Decides the initial weights and the order of batches.
         epochs: Passes over the data, instead of the recipe's number.
         stack_size: Frames in an observation.
@@ -73,7 +77,8 @@ def clone(
         device: A torch device to train on.
         tracker: Receives loss curves, and the seconds spent encoding and training.
     """
-    method, place = checked_recipe(recipe), checked_device(device)
+    method = recipe if isinstance(recipe, Recipe) else checked_recipe(recipe)
+    place, recipe = checked_device(device), method.name
     epochs = checked_count("epochs", method.epochs if epochs is None else epochs)
     seed = checked_count("seed", seed, least=0)
     demos, encoder = as_demos(demos), as_encoder(encoder)

@@ -25,11 +25,13 @@ class EpisodeWriter:
         self._chunk = self._compressor.compressobj()
         self._data, self._ends = bytearray(), [0]
         self._actions: list[int] = []
+        self._taken: list[int] = []
         self._rewards: list[float] = []
         self._add_frame(first_frame)
 
-    def add(self, action: int, reward: float, frame: np.ndarray) -> None:
-        """Append an action, its reward and the frame that followed."""
+    def add(self, action: int, reward: float, frame: np.ndarray, taken: int | None = None) -> None:
+        """Append an action, its reward, the next frame and any action `taken` in its place."""
+        self._taken.append(action if taken is None else taken)
         self._actions.append(action)
         self._rewards.append(reward)
         if len(self._actions) % self._chunk_frames == 0:
@@ -51,6 +53,8 @@ class EpisodeWriter:
             "actions": np.array(self._actions, np.int64),
             "rewards": np.array(self._rewards, np.float64),
         }
+        if self._taken != self._actions:
+            tensors["taken"] = np.array(self._taken, np.int64)
         files.write(path, "episode", settings, tensors)
 
     def _add_frame(self, frame: np.ndarray) -> None:
@@ -69,20 +73,22 @@ class Episode:
 
     Attributes:
         actions: int64, (T,).
+        taken: What the game was given: `actions`, but for a recording's noise.
         rewards: float64, (T,), unclipped.
         terminated: Whether the game (or life) ended, rather than being cut.
         seed: What the environment was reset with, if known.
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
         stored = files.read(path, "episode")
+        self.path, self.checksum = path, str(stored.checksum)
         with files.parsing(path, "episode"):
             self.frame_shape = tuple(map(int, stored.settings["frame_shape"]))
             self.terminated, self.seed = stored.settings["terminated"], stored.settings["seed"]
             self.actions, self.rewards = (
                 np.array(stored.tensors[k]) for k in ("actions", "rewards")
             )
+            self.taken = np.array(stored.tensors.get("taken", self.actions))
             self._chunk_frames = int(stored.settings["chunk_frames"])
             size = math.prod(self.frame_shape)
             if not 0 < size * self._chunk_frames <= max(CHUNK_BYTES, MOST_FRAME_VALUES):
@@ -106,6 +112,11 @@ class Episode:
         for _ in self.chunks(frames):
             pass
         return frames
+
+    def chunk_times(self) -> list[np.ndarray]:
+        """Return the times in each chunk; `frames_at` reads such a span without waste."""
+        times = np.arange(len(self) + 1)
+        return np.split(times, times[self._chunk_frames :: self._chunk_frames])
 
     def frames_at(self, times: np.ndarray) -> np.ndarray:
         """Return the frames at `times`, decoding only the chunks that hold them."""

@@ -1,6 +1,7 @@
 """A folder of episodes."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -24,12 +25,14 @@ class DemoInfo:
         action_count: The number of discrete actions.
         source: Who or what played.
         one_life: Whether an episode ends at the first lost life instead of with the game.
+        noise: The chance that a random action was taken in place of the player's.
     """
 
     env: EnvSettings
     action_count: int
     source: str
     one_life: bool = False
+    noise: float = 0.0
 
 
 class Demos(Sequence[Episode]):
@@ -62,6 +65,18 @@ class Demos(Sequence[Episode]):
     def scores(self) -> list[float]:
         """Each episode's score."""
         return [episode.score for episode in self]
+
+    @property
+    def checksums(self) -> tuple[str, ...]:
+        """Each episode's checksum, by which an encoder knows what it has seen."""
+        return tuple(episode.checksum for episode in self)
+
+    def pools(self, size: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield all frames once, in pools of about `size` bytes of randomly chosen chunks."""
+        chunks = [(episode, times) for episode in self for times in episode.chunk_times()]
+        count = math.ceil(self.frame_count * math.prod(self[0].frame_shape) / size)
+        for pool in np.array_split(generator.permutation(len(chunks)), min(count, len(chunks))):
+            yield np.concatenate([chunks[i][0].frames_at(chunks[i][1]) for i in pool])
 
     def batches(self, size: int) -> Iterator[np.ndarray]:
         """Yield all frames in order, `size` at a time; batches run across episodes."""
@@ -110,7 +125,8 @@ def load_demos(folder: files.PathLike) -> Demos:
         header = json.loads(path.read_bytes())
         files.check_version(path, "demos", header)
         env = EnvSettings(**header["env"])
-        info = DemoInfo(env, int(header["action_count"]), header["source"], header["one_life"])
+        others = {name: header[name] for name in ("source", "one_life", "noise")}
+        info = DemoInfo(env, int(header["action_count"]), **others)
     episodes = [Episode(path) for path in sorted(Path(folder).glob("episode-*.safetensors"))]
     for episode in episodes:
         known = np.all((episode.actions >= 0) & (episode.actions < info.action_count))

@@ -11,7 +11,7 @@ import numpy as np
 from tt_obs import files
 from tt_obs.checks import checked_frames
 
-SMALLEST_SCALE = 1e-2
+SMALLEST_SCALE = 1e-4
 
 
 class Stream(Protocol):
@@ -81,6 +81,7 @@ class Encoder(ABC):
         frame_shape: The shape of one uint8 frame.
         center: The typical latent, which observations subtract.
         scale: What observations then divide by, so that entries have about unit variance.
+        seen: The checksums of the episodes that it was fitted on; None for other frames.
         path: The file that holds this encoder, once it has been saved or loaded.
     """
 
@@ -89,6 +90,7 @@ class Encoder(ABC):
     def __init__(self, frame_shape: tuple[int, ...], center: np.ndarray, scale: float) -> None:
         self.frame_shape, self.center = tuple(frame_shape), frozen(center.astype(np.float32))
         self.scale = max(float(scale), SMALLEST_SCALE)
+        self.seen: tuple[str, ...] | None = None
         self.path: Path | None = None
         self._file_identity: tuple[int, ...] | None = None
 
@@ -142,9 +144,8 @@ class Encoder(ABC):
 
     def write(self, path: files.PathLike) -> None:
         """Write a copy that this object does not come to depend on."""
-        settings, tensors = self._definition()
-        settings["fingerprint"] = self.fingerprint
-        files.write(path, "encoder", settings, tensors | self._caches())
+        stored = self._stored()
+        files.write(path, "encoder", stored.settings, stored.tensors)
 
     def remember(self, path: files.PathLike) -> None:
         """Note that `path` holds this encoder, so that workers can map it instead of copying."""
@@ -184,6 +185,11 @@ class Encoder(ABC):
         common = {"kind": self.kind, "frame_shape": list(self.frame_shape), "scale": self.scale}
         return common | settings, {"center": self.center} | tensors
 
+    def _stored(self) -> files.Stored:
+        settings, tensors = self._definition()
+        settings |= {"fingerprint": self.fingerprint, "seen": self.seen}
+        return files.Stored(settings, tensors | self._caches())
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Encoder) and other.fingerprint == self.fingerprint
 
@@ -198,12 +204,17 @@ class Encoder(ABC):
 
         if self.on_disk:
             return load_encoder, (self.path, self.fingerprint)
-        settings, tensors = self._definition()
-        return restore, (files.Stored(settings, tensors | self._caches()),)
+        return restore, (self._stored(),)
 
     def __repr__(self) -> str:
         name = type(self).__name__
         return f"{name}(frame_shape={self.frame_shape}, latent_size={self.latent_size})"
+
+
+def standardization(latents: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the centre and the scale of a sample of latents."""
+    center = latents.mean(0, dtype=np.float64).astype(np.float32)
+    return center, float(np.sqrt(np.mean((latents - center) ** 2, dtype=np.float64)))
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -2,40 +2,52 @@
 
 import os
 from importlib import import_module
+from typing import Any
 
 from tt_obs import files
 from tt_obs.encoders.base import Encoder
 
 # Imported on demand, so that a tensor train never loads torch.
-_KINDS = {"tt": ("tt", "TTEncoder")}
+_KINDS = {
+    "tt": ("tt", "TTEncoder"),
+    "ae": ("autoencoder", "AutoEncoder"),
+    "vae": ("autoencoder", "VariationalAutoEncoder"),
+    "pixels": ("pixels", "PixelEncoder"),
+    "module": ("module", "ModuleEncoder"),
+}
 
 
-def load_encoder(path: files.PathLike, fingerprint: str | None = None) -> Encoder:
+def load_encoder(
+    path: files.PathLike, fingerprint: str | None = None, *, module: Any = None
+) -> Encoder:
     """Open a saved encoder. Processes that open one file share its memory.
 
     Args:
         path: The file that `Encoder.save` wrote.
         fingerprint: If given, refuse any other encoder.
+        module: For an encoder that `from_module` made, an instance of its torch module.
     """
     stored = files.read(path, "encoder")
     with files.parsing(path, "encoder"):
-        encoder = restore(stored)
-        encoder.fingerprint = stored.settings["fingerprint"]  # the checksum vouches for it
+        encoder = restore(stored, module)
     if fingerprint is not None:
         check_fingerprint(encoder, fingerprint, f"whatever refers to {path}")
     encoder.remember(path)
     return encoder
 
 
-def restore(stored: files.Stored) -> Encoder:
+def restore(stored: files.Stored, module: Any = None) -> Encoder:
     """Rebuild an encoder of the kind that `stored` names."""
     kind = stored.settings["kind"]
     if kind not in _KINDS:
         raise files.FormatError(
             f"Expected an encoder of a kind in {sorted(_KINDS)}, got {kind!r}. Upgrade tt-obs."
         )
-    module, name = _KINDS[kind]
-    encoder: Encoder = getattr(import_module(f"tt_obs.encoders.{module}"), name).restore(stored)
+    source, name = _KINDS[kind]
+    rebuild = getattr(import_module(f"tt_obs.encoders.{source}"), name).restore
+    encoder: Encoder = rebuild(stored, module) if kind == "module" else rebuild(stored)
+    encoder.fingerprint = stored.settings["fingerprint"]  # the checksum vouches for it
+    encoder.seen = None if (seen := stored.settings["seen"]) is None else tuple(seen)
     return encoder
 
 

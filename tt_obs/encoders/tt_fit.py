@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tt_obs.checks import checked_count
+from tt_obs.checks import LARGEST_LATENT, checked_count
 from tt_obs.encoders.base import Encoder
-from tt_obs.encoders.sources import FrameSource, frame_batches, frame_count
+from tt_obs.encoders.sources import FrameSource, episode_ids, frame_batches, frame_count
 from tt_obs.encoders.tt import TTEncoder
 from tt_obs.progress import progress
 from tt_obs.tracking import Tracker
@@ -18,7 +18,6 @@ from tt_obs.tt.sized import SizedFit
 from tt_obs.tt.tiles import Tiling
 
 PAPER_EPSILON = 0.01
-LARGEST_LATENT = 100_000
 
 
 def fit_tt(
@@ -90,9 +89,12 @@ def fit_tt(
             batch = next(batches, None)
     mosaic = fit.result()
     center, scale = _standardization(fit, start)
-    return TTEncoder(
+    encoder = TTEncoder(
         mosaic, center=center, scale=scale, reference=reference, change_rate=rate, epsilon=epsilon
     )
+    before, now = start.seen if start else (), episode_ids(frames)
+    encoder.seen = None if before is None or now is None else before + now
+    return encoder
 
 
 def checked_target(

@@ -1,6 +1,6 @@
 """Playing one game: the loop that recording and scoring share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -23,9 +23,10 @@ class Player(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """An action and what followed it."""
+    """The player's action, the one that the game was given, and what followed."""
 
     action: int
+    taken: int
     reward: float
     frame: np.ndarray
     terminated: bool
@@ -52,17 +53,21 @@ def steps(
     *,
     max_steps: int | None = None,
     one_life: bool = False,
+    disturb: Callable[[int], int] = int,
 ) -> Iterator[Step]:
-    """Let `player` play on from `frame` until the game, the first life or `max_steps` ends."""
+    """Let `player` play on from `frame` until the game, the first life or `max_steps` ends.
+
+    The game is given `disturb(action)`.
+    """
     player.reset()
     choices, count = action_count(env), 0
     lives = env.unwrapped.ale.lives() if hasattr(env.unwrapped, "ale") else 0
     while count != max_steps:
         action = _checked_action(player.act(frame), choices)
-        frame, reward, terminated, truncated, info = env.step(action)
+        frame, reward, terminated, truncated, info = env.step(taken := disturb(action))
         if one_life:
             terminated, lives = terminated or info.get("lives", 0) < lives, info.get("lives", 0)
-        yield Step(action, float(reward), frame, bool(terminated))
+        yield Step(action, taken, float(reward), frame, bool(terminated))
         if terminated or truncated:
             return
         count += 1

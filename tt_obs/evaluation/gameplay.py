@@ -10,9 +10,10 @@ import numpy as np
 
 from tt_obs.checks import checked_count
 from tt_obs.cloning.agent import Agent, load_agent
-from tt_obs.envs.rollout import Player, action_count, start_game, steps
+from tt_obs.envs.rollout import Player, start_game, steps
+from tt_obs.envs.settings import EnvSettings
 from tt_obs.evaluation.statistics import normalized_score, standard_error
-from tt_obs.experts.choosing import random_player
+from tt_obs.experts.choosing import player_and_env
 from tt_obs.files import PathLike
 from tt_obs.progress import progress
 
@@ -28,7 +29,7 @@ class Scores:
         mean: Their mean.
         standard_error: Its standard error; None for one game.
         random: The mean score of uniform random play on the same seeds.
-        demonstrator: The mean score of the demonstrations; None if they were single lives.
+        demonstrator: The demonstrator's mean score, where it is known.
         normalized: (mean - random) / (demonstrator - random), where the latter is positive.
         max_steps: The length at which games were cut, if any.
     """
@@ -57,6 +58,7 @@ def play(
     seed: int = FRESH_SEED,
     max_steps: int | None = None,
     video: PathLike | None = None,
+    expert: Any = None,
 ) -> Scores:
     """Score an agent under the settings that its demonstrations were played under.
 
@@ -67,12 +69,15 @@ def play(
         max_steps: Cut games at this length. By default they are cut only where the demonstrations
             were, so that the scores compare.
         video: Write the first game to this new MP4 file.
+        expert: The demonstrator, as `record` takes it. Where the demonstrations do not show its
+            score (noise, single lives, another cut), it plays the same seeds. A scripted one is
+            found by itself.
     """
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     seed, origin = checked_count("seed", seed, least=0), agent.origin
     seeds = range(seed, seed + checked_count("games", games))
     limit = origin.max_steps if max_steps is None else checked_count("max_steps", max_steps)
-    scores, random = [], []
+    scores = []
     with origin.env.make() as env, progress("Playing", games, "games") as bar:
         for game_seed in seeds:
             with ExitStack() as stack:
@@ -82,16 +87,26 @@ def play(
 
                     watch = stack.enter_context(video_writer(video))
                 scores.append(game_score(env, agent, game_seed, limit, watch))
-            chance = random_player(action_count(env), game_seed)
-            random.append(game_score(env, chance, game_seed, limit))
             bar.update()
-    mean, chance_mean = float(np.mean(scores)), float(np.mean(random))
-    # Games cut at another length than the demonstrations do not compare with them.
     demonstrator = origin.demonstrator_score if limit == origin.max_steps else None
-    normalized = normalized_score(mean, chance_mean, demonstrator)
-    return Scores(
-        scores, mean, standard_error(scores), chance_mean, demonstrator, normalized, limit
-    )
+    if demonstrator is None and (expert is not None or origin.source == "scripted"):
+        demonstrator = expert_score(
+            "scripted" if expert is None else expert, origin.env, seeds, limit
+        )
+    mean, random = float(np.mean(scores)), expert_score("random", origin.env, seeds, limit)
+    normalized = normalized_score(mean, random, demonstrator)
+    return Scores(scores, mean, standard_error(scores), random, demonstrator, normalized, limit)
+
+
+def expert_score(expert: Any, settings: EnvSettings, seeds: range, max_steps: int | None) -> float:
+    """Return the mean score of an expert, as `record` takes it."""
+    player, env = player_and_env(expert, settings, seeds[0])
+    total = 0.0
+    with env, progress("Playing for comparison", len(seeds), "games") as bar:
+        for seed in seeds:
+            total += game_score(env, player, seed, max_steps)
+            bar.update()
+    return total / len(seeds)
 
 
 def game_score(

@@ -27,6 +27,13 @@ class ReconstructionError:
     psnr: float
     relative: float
 
+    @classmethod
+    def of(cls, losses: np.ndarray, energy: float, frame_size: int) -> "ReconstructionError":
+        """Summarise each frame's squared error, given the squared norm of all the frames."""
+        mse = losses / frame_size
+        psnr = 10 * np.log10(255**2 / np.maximum(mse, SMALLEST_MSE))
+        return cls(float(mse.mean()), float(psnr.mean()), math.sqrt(losses.sum() / max(energy, 1)))
+
 
 def reconstruction_error(encoder: Encoder, frames: FrameSource) -> ReconstructionError:
     """Encode and decode demonstrations, an array of frames or an iterable of arrays."""
@@ -34,11 +41,7 @@ def reconstruction_error(encoder: Encoder, frames: FrameSource) -> Reconstructio
     for batch, errors in residuals(encoder, frames):
         losses.append(frame_energies(errors))
         energy += frame_energies(batch).sum()
-    loss = np.concatenate(losses)
-    mse = loss / math.prod(encoder.frame_shape)
-    psnr = 10 * np.log10(255**2 / np.maximum(mse, SMALLEST_MSE))
-    relative = math.sqrt(loss.sum() / max(energy, 1.0))
-    return ReconstructionError(float(mse.mean()), float(psnr.mean()), relative)
+    return ReconstructionError.of(np.concatenate(losses), energy, math.prod(encoder.frame_shape))
 
 
 def residuals(encoder: Encoder, frames: FrameSource) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,7 +1,9 @@
 """Turning whatever a user passes as an expert into a player."""
 
+import os
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -80,6 +82,12 @@ def player_and_env(
     expert: Any, settings: EnvSettings, seed: int
 ) -> tuple[Player, gym.Env[Any, Any]]:
     """Return the player that `expert` names, and an environment for it to play in."""
+    if expert == "zoo" or (isinstance(expert, str | os.PathLike) and Path(expert).is_file()):
+        from tt_obs.experts.checkpoint import CheckpointPlayer, zoo_checkpoint
+
+        path = zoo_checkpoint(settings.game or settings.env_id) if expert == "zoo" else Path(expert)
+        player = CheckpointPlayer(path, settings)
+        return player, player.env
     env = settings.make()
     if expert == "scripted":
         return scripted_player(settings), env
@@ -92,6 +100,6 @@ def player_and_env(
     if callable(expert):
         return FunctionPlayer(expert), env
     raise ValueError(
-        'Expected "scripted", "random", a function of a frame, an agent or an SB3 policy as the '
-        f"expert, got {expert!r}."
+        'Expected "scripted", "zoo", "random", the path of an SB3 checkpoint, a function of a '
+        f"frame, an agent or an SB3 policy as the expert, got {expert!r}."
     )

@@ -56,11 +56,11 @@ class GroupedTrain:
             coarse: Whether the tolerance is loose enough for an `ImpliedResidual`.
         """
         self._complete_if_due()
-        self._groups = groups = Regrouping(self._labels, batch)
+        self._groups = groups = Regrouping(self._labels, batch, planar=bool(self._inner))
         if self._inner is None:
             latents, self._residual = self._project_directly(groups, coarse)
             return Projection(latents, self._residual, groups.energies, np.zeros(len(batch)))
-        self._known = self._inner.project(groups.planes.reshape(-1, len(groups.roots)), groups)
+        self._known = self._inner.project(groups)
         self._losses = groups.energies - _frame_energies(self._known, len(batch))
         latents, self._written = self.last.split(_XP.columns(self._known).reshape(-1, len(batch)))
         self._residual = self._written
@@ -73,9 +73,8 @@ class GroupedTrain:
             return 0.0
         groups, count, loss = self._groups, int(chosen.sum()), self._losses[chosen].sum()
         if loss > budget or not self._inner.rank:
-            planes = groups.planes.reshape(-1, len(groups.roots))
             order = np.flatnonzero(np.tile(chosen, self.modes[-1]))
-            gained = self._inner.extend(planes, order, self._known[order], groups, budget)
+            gained = self._inner.extend(order, self._known[order], groups, budget)
             self._labels = groups.labels
             self.last.widen(self._written, _XP.columns(gained).reshape(-1, count))
             loss -= _frame_energies(gained, count).sum()
@@ -98,13 +97,12 @@ class GroupedTrain:
             self._inner, self.last.basis = None, product.reshape(-1, self.last.rank)
 
     def _project_directly(self, groups: Regrouping, coarse: bool) -> tuple[np.ndarray, Residual]:
-        channels, count, _ = groups.planes.shape
+        channels, frames = self.modes[-1], groups.rows
         by_group = self.last.basis.reshape(-1, channels * self.last.rank)
         self.last.basis = groups.refine(by_group).reshape(-1, self.last.rank)
         self._labels = groups.labels
-        frames = np.stack(list(groups.planes), axis=2).reshape(count, -1)
         weights = groups.roots.repeat(channels)
-        if coarse and frames.shape[1] > count:
+        if coarse and frames.shape[1] > len(frames):
             implied = ImpliedResidual(frames, weights, groups.energies, self.last.basis)
             return implied.latents.T, implied
         return self.last.split(_XP.columns(frames) * weights[:, None].astype(np.float32))

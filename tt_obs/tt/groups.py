@@ -17,11 +17,12 @@ class Regrouping:
         parents: Each new group's old one.
         roots: The square root of each new group's size.
         splits: That, over the square root of its parent's size.
-        planes: The batch, (channels, frames, groups).
+        rows: The batch on the groups: (channels * frames, groups) if `planar`, and otherwise
+            (frames, groups * channels).
         energies: Each frame's squared norm.
     """
 
-    def __init__(self, labels: np.ndarray, batch: np.ndarray) -> None:
+    def __init__(self, labels: np.ndarray, batch: np.ndarray, *, planar: bool) -> None:
         channels, spans = batch.shape[1] // len(labels), shares(len(batch), at_least=64)
         hashes = in_threads(
             lambda s: kernels.hash_histories(batch, s.start, s.stop, channels), spans
@@ -33,10 +34,15 @@ class Regrouping:
         sizes = np.bincount(self.labels)
         self.parents, self.roots = labels[pixels], np.sqrt(sizes)
         self.splits = np.sqrt(sizes / np.bincount(labels)[self.parents])
-        self.planes = np.empty((channels, len(batch), len(pixels)), np.uint8)
-        self.energies = np.concatenate(
-            in_threads(lambda s: kernels.gather_planes(batch, pixels, sizes, self.planes, s), spans)
-        )
+        positions = (pixels[:, None] * channels + np.arange(channels)).astype(np.uint32)
+        if planar:
+            positions, counts = np.ascontiguousarray(positions.T), sizes
+        else:
+            positions, counts = positions.reshape(1, -1), sizes.repeat(channels)
+        rows = np.empty((len(positions), len(batch), len(counts)), np.uint8)
+        counts = counts.astype(np.uint32)
+        energies = in_threads(lambda s: kernels.gather(batch, positions, counts, rows, s), spans)
+        self.rows, self.energies = rows.reshape(-1, len(counts)), np.concatenate(energies)
 
     def refine(self, basis: np.ndarray) -> np.ndarray:
         """Return a basis whose leading axis runs over the old groups, on the new ones."""

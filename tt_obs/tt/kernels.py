@@ -78,23 +78,22 @@ def hash_histories(frames: np.ndarray, start: int, stop: int, channels: int) -> 
 
 
 @compiled
-def gather_planes(
-    frames: np.ndarray, pixels: np.ndarray, sizes: np.ndarray, planes: np.ndarray, span: slice
+def gather(
+    frames: np.ndarray, positions: np.ndarray, counts: np.ndarray, out: np.ndarray, span: slice
 ) -> np.ndarray:
-    """Fill `planes[channel, time]` with `pixels`; return each frame's squared norm.
+    """Fill `out[k, time]` with `frames[time, positions[k]]`; return each frame's squared norm.
 
-    Pixel i stands for `sizes[i]` equal ones.
+    Entry i stands for `counts[i]` equal values.
     """
-    channels = len(planes)
     energies = np.zeros(span.stop - span.start)
     for time in range(span.start, span.stop):
-        frame, energy = frames[time], 0
-        for channel in range(channels):
-            plane = planes[channel, time]
-            for i in range(_u(len(pixels))):
-                plane[i] = frame[_u(pixels[i] * channels + channel)]
-            for i in range(_u(len(pixels))):
-                energy += np.int64(sizes[i]) * np.uint32(np.uint32(plane[i]) * np.uint32(plane[i]))
+        frame, energy = frames[time], _u(0)
+        for k in range(len(positions)):
+            row, wanted = out[k, time], positions[k]
+            for i in range(_u(len(row))):
+                row[i] = frame[wanted[i]]
+            for i in range(_u(len(row))):
+                energy += _u(counts[i]) * _u(np.uint32(np.uint32(row[i]) * np.uint32(row[i])))
         energies[time - span.start] = energy
     return energies
 

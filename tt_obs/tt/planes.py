@@ -37,8 +37,9 @@ class PlaneCore:
         """Return the basis in float32."""
         return np.concatenate(self._blocks, axis=1, dtype=np.float32)
 
-    def project(self, planes: np.ndarray, groups: Regrouping) -> np.ndarray:
-        """Return the coefficients (planes, rank) of planes that are on finer `groups`."""
+    def project(self, groups: Regrouping) -> np.ndarray:
+        """Return the coefficients (planes, rank) of a batch, which comes on finer `groups`."""
+        planes = groups.rows
         known = [np.zeros((len(planes), 0))]
         if self._blocks:
             changes, weights = Changes(planes, np.arange(len(planes))), groups.roots * groups.splits
@@ -47,13 +48,13 @@ class PlaneCore:
 
     def extend(
         self,
-        planes: np.ndarray,
         order: np.ndarray,
         known: np.ndarray,
         groups: Regrouping,
         budget: float,
     ) -> np.ndarray:
-        """Move to the finer groups and grow for `planes[order]`; return their new coefficients."""
+        """Move to the finer groups and grow for the planes `order`; return their new coefficients."""
+        planes = groups.rows
         self._blocks = [groups.refine(block) for block in self._blocks]
         changes, gained = Changes(planes, order), [np.zeros((len(order), 0))]
         # Interleaved parts each sample the whole batch, so the first finds most of what all need.

@@ -12,8 +12,8 @@ from tt_obs.tt.tiles import Mosaic, Tiling
 
 SPARE = 1.25  # times the wanted size is kept, so that rising directions are not forgotten
 CEILING = 2.0  # times the wanted size is reached before the weakest directions are dropped
-SHORTEST_PIECE = 1200  # frames
-KEPT_LOSS = 0.6  # of what a batch loses on arrival, it may still lose afterwards
+SHORTEST_PIECE = 1250  # frames
+FIRST_GAIN = 0.5  # the share of its loss on arrival that an early batch must make good
 
 
 class SizedFit(IncrementalFit):
@@ -55,7 +55,9 @@ class SizedFit(IncrementalFit):
         finest = super()._tolerance(loss, energy)
         if self.latent_size < self.size or not energy:
             return finest
-        return max(COARSE_FROM**2, KEPT_LOSS * loss / energy)
+        # The later a batch, the fewer of its directions can outweigh those already kept.
+        gain = FIRST_GAIN * min(1, energy / self.energy) ** 0.5 if self.energy else FIRST_GAIN
+        return max(COARSE_FROM**2, (1 - gain) * loss / energy)
 
     def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
         super()._record(latents, gained, chosen)

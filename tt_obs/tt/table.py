@@ -65,6 +65,15 @@ class DifferenceTable:
         mosaic.tiling.join([train.positions[0] + first for train, first in pairs], row_of)
         return cls(reference.ravel(), origin, row_of.ravel(), rows, scales, blocks)
 
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray, reference: np.ndarray) -> "DifferenceTable":
+        """Return the table for flat frames times `matrix`, given a typical flat frame."""
+        rows, width = matrix.shape
+        origin = np.einsum("p,pk->k", reference.astype(np.float64), matrix)
+        blocks = np.array([(0, 0, 0), (rows, rows * width, width)])
+        flat, scales = matrix.astype(np.float32).ravel(), np.ones(rows, np.float32)
+        return cls(reference, origin, np.arange(rows, dtype=np.uint32), flat, scales, blocks)
+
     def encode(self, frames: np.ndarray) -> np.ndarray:
         """Return the latents of consecutive frames, on every core."""
         out = np.empty((len(frames), len(self.origin)), np.float32)

@@ -1,0 +1,68 @@
+"""The autoencoder and the variational autoencoder as encoders."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from tt_obs import files
+from tt_obs.encoders.base import Encoder
+from tt_obs.encoders.networks import ConvAutoencoder
+from tt_obs.encoders.neural import (
+    BATCH_VALUES,
+    encode_with,
+    frozen_module,
+    load_weights,
+    weights_of,
+)
+
+
+class AutoEncoder(Encoder):
+    """The paper's convolutional autoencoder; `fit_autoencoder` makes one.
+
+    Attributes:
+        training: The setting that its sweep chose, and that setting's validation error.
+    """
+
+    kind = "ae"
+
+    def __init__(
+        self,
+        network: ConvAutoencoder,
+        frame_shape: tuple[int, ...],
+        center: np.ndarray,
+        scale: float,
+        training: dict[str, Any],
+    ) -> None:
+        super().__init__(frame_shape, center, scale)
+        self._network, self.training = frozen_module(network), training
+
+    @classmethod
+    def restore(cls, stored: files.Stored) -> Self:
+        """Rebuild an encoder from what `write` stored."""
+        settings, center = stored.settings, stored.tensors["center"]
+        shape = tuple(settings["frame_shape"])
+        with torch.device("meta"):  # allocates nothing until the stored weights are known to fit
+            network = ConvAutoencoder(shape, len(center), variational=cls.kind == "vae")
+        load_weights(network, stored.tensors)
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return cls(network, shape, center, settings["scale"], settings["training"])
+
+    def _encode(self, frames: np.ndarray, device: str | None) -> np.ndarray:
+        return encode_with(self._network, frames, device, ConvAutoencoder.encode)
+
+    def _decode(self, latents: np.ndarray) -> np.ndarray:
+        step = max(1, BATCH_VALUES // math.prod(self.frame_shape))
+        parts = [self._network.decode(part) for part in torch.tensor(latents).split(step)]
+        images = torch.cat(parts).permute(0, 2, 3, 1) * 255
+        return images.reshape(-1, *self.frame_shape).numpy()
+
+    def _state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"training": self.training}, weights_of(self._network)
+
+
+class VariationalAutoEncoder(AutoEncoder):
+    """The paper's VAE. A frame's latent is the mean of its posterior."""
+
+    kind = "vae"

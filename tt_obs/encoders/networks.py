@@ -1,0 +1,81 @@
+"""The paper's convolutional autoencoder (its Table 4), for any frame shape."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from tt_obs.tt.modes import ATARI_SHAPE
+
+# Output channels, kernel size and stride of each convolution.
+LAYERS = ((32, 3, 2), (64, 3, 2), (64, 3, 2), (16, 1, 1))
+
+
+def image_shape(frame_shape: tuple[int, ...]) -> tuple[int, int, int]:
+    """Return (channels, height, width) for grey or channels-last frames."""
+    height, width, *channels = frame_shape
+    return math.prod(channels), height, width
+
+
+def as_images(frames: torch.Tensor) -> torch.Tensor:
+    """Return uint8 frames as floats in [0, 1], (N, C, H, W), still channels-last in memory."""
+    return frames.reshape(*frames.shape[:3], -1).permute(0, 3, 1, 2) / 255
+
+
+class ConvAutoencoder(nn.Module):
+    """Four convolutions and a linear layer, and their mirror image.
+
+    A variational encoder outputs each latent entry's mean, then each one's log-variance.
+    """
+
+    def __init__(
+        self, frame_shape: tuple[int, ...], latent_size: int, *, variational: bool
+    ) -> None:
+        super().__init__()
+        self.latent_size, self.variational = latent_size, variational
+        channels, *size = image_shape(frame_shape)
+        down: list[nn.Module] = []
+        up: list[nn.Module] = []
+        for index, (width, kernel, stride) in enumerate(LAYERS):
+            atari = index == 0 and frame_shape == ATARI_SHAPE
+            pad: Any = (4, 1) if atari else (kernel // 2,) * 2
+            sizes = [divmod(n + 2 * p - kernel, stride) for n, p in zip(size, pad, strict=True)]
+            size, lost = [n + 1 for n, _ in sizes], (sizes[0][1], sizes[1][1])
+            down += [nn.Conv2d(channels, width, kernel, stride, pad, bias=False), *_after(width)]
+            mirror = nn.ConvTranspose2d(width, channels, kernel, stride, pad, lost, bias=not index)
+            up = [*_after(width), mirror, *up]
+            channels = width
+        flat = channels * math.prod(size)
+        head = nn.Linear(flat, latent_size * (2 if variational else 1))
+        self.encoder = nn.Sequential(*down, nn.Flatten(), head)
+        self.expander = nn.Sequential(
+            nn.Linear(latent_size, flat), nn.Unflatten(1, (channels, *size))
+        )
+        self.decoder = nn.Sequential(*up)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def encode(self, images: torch.Tensor) -> torch.Tensor:
+        """Return latents; for the variational kind, their means."""
+        return self.encoder(images)[:, : self.latent_size]  # type: ignore[no-any-return]
+
+    def decode(self, latents: torch.Tensor) -> torch.Tensor:
+        """Return images."""
+        maps = self.expander(latents).contiguous(memory_format=torch.channels_last)
+        return self.decoder(maps)  # type: ignore[no-any-return]
+
+    def loss(self, images: torch.Tensor, noise: torch.Generator) -> torch.Tensor:
+        """Return the MSE, or the negative ELBO of a Gaussian decoder, for each image value."""
+        latents, divergence = self.encoder(images).float(), images.new_zeros(())
+        if self.variational:
+            mean, log_variance = latents.chunk(2, dim=1)
+            variance = log_variance.clamp(max=20).exp()
+            divergence = (mean**2 + variance - 1 - log_variance).sum() / 2
+            draws = torch.randn(mean.shape, generator=noise, device=mean.device)
+            latents = mean + (variance + 1e-12).sqrt() * draws
+        error = nn.functional.mse_loss(self.decode(latents).float(), images)
+        return error + divergence / images.numel()
+
+
+def _after(width: int) -> list[nn.Module]:
+    return [nn.BatchNorm2d(width), nn.LeakyReLU(inplace=True)]

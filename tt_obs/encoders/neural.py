@@ -1,0 +1,52 @@
+"""What encoders that run a torch module share."""
+
+import copy
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from tt_obs.devices import checked_device
+from tt_obs.encoders.networks import as_images
+
+BATCH_VALUES = 1 << 22  # of frames in one forward pass
+
+
+def frozen_module(module: nn.Module) -> Any:
+    """Return `module` on the CPU, in evaluation mode and without gradients."""
+    return module.cpu().eval().requires_grad_(False)
+
+
+def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
+    """Return a module's state as tensors to store."""
+    return {f"weights.{name}": t.numpy(force=True) for name, t in module.state_dict().items()}
+
+
+def load_weights(module: nn.Module, tensors: dict[str, np.ndarray]) -> None:
+    """Give `module` the state that `weights_of` returned."""
+    names = [name for name in tensors if name.startswith("weights.")]
+    state = {name.removeprefix("weights."): torch.tensor(tensors[name]) for name in names}
+    try:
+        module.load_state_dict(state, assign=True)
+    except RuntimeError as error:
+        raise ValueError(f"Expected a module that takes the stored weights: {error}") from error
+
+
+@torch.no_grad()
+def encode_with(
+    module: nn.Module,
+    frames: np.ndarray,
+    device: str | None,
+    call: Callable[[Any, torch.Tensor], torch.Tensor] = nn.Module.__call__,
+) -> np.ndarray:
+    """Return `call(module, images)` for frames, flat and in float32, a few at a time."""
+    place = checked_device(device) if device else torch.device("cpu")
+    module = module if place.type == "cpu" else copy.deepcopy(module).to(place)
+    step, parts = max(1, BATCH_VALUES // math.prod(frames.shape[1:])), []
+    for start in range(0, len(frames), step):
+        batch = torch.tensor(np.ascontiguousarray(frames[start : start + step]), device=place)
+        parts.append(call(module, as_images(batch)).reshape(len(batch), -1).float().cpu().numpy())
+    return np.concatenate(parts)
