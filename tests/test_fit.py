@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tt_obs
@@ -18,6 +18,7 @@ def worst_error(encoder, video, size):
 
 
 @settings(max_examples=150)
+@example([plain.sprites], (24, 20, 3), 118, 3, 1e-3, None, TT_ICE, 330)  # nearly dependent planes
 @given(
     videos=st.lists(st.sampled_from(VIDEOS), min_size=1, max_size=2),
     shape=st.sampled_from([(24, 20, 3), (13, 17), (31, 8, 1), (3, 12, 10), (2, 5)]),

@@ -1,7 +1,7 @@
 """Core d - 1 of sparse video, which sees a plane of pixel groups for each frame and channel.
 
 It grows by pivoted Cholesky on the planes' residual Gram matrix, and every product with the planes
-runs over their changes alone. Float64 makes that stable without a second orthogonalisation.
+runs over their changes alone. In float64 that seldom needs a second orthogonalisation.
 """
 
 import math
@@ -14,6 +14,7 @@ from tt_obs.tt.groups import Regrouping
 from tt_obs.tt.spectra import pivoted_factor
 
 PLANES_AT_ONCE = 1536  # bounds the Gram matrix, whose cost grows with the cube of this
+SKEW = 1e-7  # the loss of orthogonality that is let pass: what float32 storage will cause anyway
 
 _XP = NumpyBackend("float64")
 
@@ -77,8 +78,10 @@ class PlaneCore:
             for block in self._blocks:
                 _XP.subtract_product(residual, block, coefficients[: block.shape[1]])
                 coefficients = coefficients[block.shape[1] :]
-            self._blocks.append(solve_right(residual, lower[:count]))
-            if parts == 1:  # the factor itself holds every plane's coefficients
+            directions = solve_right(residual, lower[:count])
+            sound = self._extends_soundly(directions)
+            self._blocks.append(directions if sound else self._reorthogonalised(directions))
+            if sound and parts == 1:  # the factor itself holds every plane's coefficients
                 gained.append(lower[np.argsort(pivots)])
             else:
                 gained.append(changes.times(groups.roots, self._blocks[-1]))
@@ -88,3 +91,15 @@ class PlaneCore:
         while len(self._blocks) > 1 and sum(b.shape[1] for b in self._blocks[-2:]) <= 512:
             self._blocks[-2:] = [np.concatenate(self._blocks[-2:], axis=1)]
         return np.concatenate(gained, axis=1)
+
+    def _extends_soundly(self, directions: np.ndarray) -> bool:
+        """Test on one random combination that `directions` keep the basis orthonormal."""
+        weights = np.random.default_rng(0).normal(size=directions.shape[1])
+        probe = directions @ weights
+        skews = [probe @ directions - weights, *(probe @ block for block in self._blocks)]
+        return bool(np.abs(np.concatenate(skews)).max() < SKEW)
+
+    def _reorthogonalised(self, directions: np.ndarray) -> np.ndarray:
+        for block in self._blocks:
+            _XP.subtract_product(directions, block, block.T @ directions)
+        return np.asarray(_XP.orthonormalised(directions))
