@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import tt_obs
+from tests.offline import offline_records
 from tt_obs.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -24,21 +26,6 @@ def command(monkeypatch, capsys, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     return run
-
-
-def offline_records(folder):
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
-    data, start, pending = path.read_bytes(), 7, b""
-    while start + 7 <= len(data):  # LevelDB's log: fragments of records in blocks of 32 KiB
-        if -start % 32768 < 7:
-            start += -start % 32768
-        size, kind = int.from_bytes(data[start + 4 : start + 6], "little"), data[start + 6]
-        pending, start = pending + data[start + 7 : start + 7 + size], start + 7 + size
-        if kind in (1, 4):
-            yield Record.FromString(pending)
-            pending = b""
 
 
 def test_the_steps_one_by_one(command, tmp_path):
@@ -61,6 +48,25 @@ def test_the_steps_one_by_one(command, tmp_path):
     assert sum(key.startswith("loss") for row in rows for key in row) == 9
 
 
+def test_a_vae_drops_in(command):
+    command("record Pong --episodes 2 --max-steps 7 --out demos")
+    assert "8 latent" in command("fit demos --encoder vae --latent-size 8 --epochs 1 --out vae")
+    assert "Trained" in command("train demos --encoder vae --epochs 1 --out agent")
+    assert "Score" in command("play agent --games 1")
+    assert "got tiles" in command("fit demos --encoder vae --tiles 2 2 --out other")
+
+
+def test_inspect_shows_that_a_loose_epsilon_erases_the_ball(command, demo_folder, tmp_path):
+    lost = {}
+    for epsilon in (0.003, 0.05):
+        command(f"fit {demo_folder} --episodes 2 --epsilon {epsilon} --out e{epsilon}.st")
+        text = command(f"inspect e{epsilon}.st {demo_folder}")
+        lost[epsilon] = int(re.search(r"fitted episodes \(2\).* (\d+)% of motion lost", text)[1])
+        assert "unseen episodes (1)" in text
+    assert lost[0.003] < 25 < 85 < lost[0.05]
+    assert "Worst frames" in (tmp_path / "e0.05-inspection-1.html").read_text()
+
+
 def test_import(command):
     trace = ROOT / "experiments/traces/Qbert.json"
     assert "1 episodes" in command(f"import {trace} --episodes 1 --out demos")
@@ -74,7 +80,7 @@ def test_a_run_leaves_its_results_and_a_whole_wandb_run(command, tmp_path):
     assert list(metrics["seconds"]) == ["record", "fit", "encode", "train", "play", "evaluate"]
     assert tt_obs.play(out / "agent", 2).games == metrics["score"]["games"]
     assert f"{metrics['accuracy']:.3f}" in (out / "report.html").read_text()
-    records = list(offline_records(out))
+    records = offline_records(out)
     (run,) = [record.run for record in records if record.HasField("run")]
     assert {item.key: item.value_json for item in run.config.update}["latent_size"] == "32"
     items = [item for r in records for item in (*r.history.item, *r.summary.update)]

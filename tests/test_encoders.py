@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from torch import nn
 
 import tt_obs
 from tests import plain
@@ -12,6 +13,7 @@ from tt_obs.tt import Shortcuts
 from tt_obs.wrappers.stacker import Stacker
 
 SPARSE, DENSE = plain.sprites(300), plain.waves(300)
+QUICK = {"epochs": 12, "settings": [tt_obs.Setting(1e-2, 1e-4)]}
 KINDS = {
     "tt": (SPARSE, tt_obs.fit_tt),
     "tt completed": (
@@ -24,7 +26,15 @@ KINDS = {
     "tt dense tiles": (DENSE, lambda f: tt_obs.fit_tt(f, 0.02, tiles=(2, 2))),
     "tt float32 table": (SPARSE, lambda f: tt_obs.fit_tt(f, 1e-3)),
     "tt no table": (SPARSE, lambda f: tt_obs.fit_tt(f, 1e-5)),
+    "ae": (SPARSE, lambda f: tt_obs.fit_autoencoder(f, 16, **QUICK)),
+    "vae": (SPARSE, lambda f: tt_obs.fit_autoencoder(f, 16, variational=True, **QUICK)),
+    "pixels": (SPARSE, tt_obs.fit_pixels),
+    "module": (SPARSE, lambda f: tt_obs.from_module(network(), f)),
 }
+
+
+def network():
+    return nn.Sequential(nn.Conv2d(3, 4, 5, 4), nn.BatchNorm2d(4), nn.Tanh(), nn.Dropout())
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -38,7 +48,16 @@ def test_shapes_and_dtypes(case):
     for count in (0, 1, 40):
         latents = encoder.encode(video[:count])
         assert (latents.shape, latents.dtype) == ((count, encoder.latent_size), np.float32)
-        pixels = encoder.decode(latents)
+
+
+def test_decoding(case):
+    encoder, video = case
+    if encoder.kind == "module":
+        with pytest.raises(ValueError, match="decoder"):
+            encoder.decode(encoder.encode(video))
+        return
+    for count in (0, 1, 40):
+        pixels = encoder.decode(encoder.encode(video[:count]))
         assert (pixels.shape, pixels.dtype) == (video[:count].shape, np.float32)
     assert plain.error(encoder, video[:200]) < 0.5
 
@@ -69,8 +88,11 @@ def test_files_and_pickles_keep_latents_and_fingerprint(case, tmp_path):
     encoder, video = case
     copies = [pickle.loads(pickle.dumps(encoder))]
     encoder.save(tmp_path / "e.safetensors")
-    copies += [tt_obs.load_encoder(tmp_path / "e.safetensors"), pickle.loads(pickle.dumps(encoder))]
-    assert len(pickle.dumps(encoder)) < 1000
+    copies += [
+        tt_obs.load_encoder(tmp_path / "e.safetensors", module=network()),
+        pickle.loads(pickle.dumps(encoder)),
+    ]
+    assert len(pickle.dumps(encoder)) < 1000 or encoder.kind == "module"
     (tmp_path / "e.safetensors").unlink()
     copies.append(pickle.loads(pickle.dumps(copies[1])))
     for other in copies:

@@ -15,19 +15,19 @@ if TYPE_CHECKING:
     from tt_obs.demos.store import Demos as Demos
     from tt_obs.demos.store import load_demos as load_demos
     from tt_obs.demos.traces import import_trace as import_trace
+    from tt_obs.encoders.autoencoder_fit import fit_autoencoder as fit_autoencoder
     from tt_obs.encoders.base import Encoder as Encoder
     from tt_obs.encoders.loading import load_encoder as load_encoder
+    from tt_obs.encoders.module import from_module as from_module
+    from tt_obs.encoders.pixels import fit_pixels as fit_pixels
     from tt_obs.encoders.tt import TTEncoder as TTEncoder
     from tt_obs.encoders.tt_fit import fit_tt as fit_tt
     from tt_obs.evaluation.accuracy import action_accuracy as action_accuracy
     from tt_obs.evaluation.gameplay import play as play
+    from tt_obs.evaluation.inspection import inspect as inspect
     from tt_obs.evaluation.reconstruction import reconstruction_error as reconstruction_error
     from tt_obs.files import FormatError as FormatError
     from tt_obs.jobs import run as run
-    from tt_obs.encoders.autoencoder_fit import fit_autoencoder as fit_autoencoder
-    from tt_obs.encoders.module import from_module as from_module
-    from tt_obs.encoders.pixels import fit_pixels as fit_pixels
-    from tt_obs.evaluation.inspection import inspect as inspect
     from tt_obs.optimization import Setting as Setting
     from tt_obs.study.running import run_study as run_study
     from tt_obs.tracking import Tracker as Tracker

@@ -95,28 +95,64 @@ def import_(
 def fit(
     demos: DemoFolder,
     out: Annotated[Path, Option(help="A new file.")],
-    encoder: Annotated[str, Option(help="The kind: tt.")] = "tt",
+    encoder: Annotated[str, Option(help="The kind: tt, ae, vae or pixels.")] = "tt",
+    episodes: Annotated[int | None, Option(help="Use only the first few.")] = None,
     epsilon: Epsilon = None,
     latent_size: LatentSize = None,
-    batch_size: Annotated[int, Option(help="Frames in a batch.")] = 2500,
+    batch_size: Annotated[int | None, Option(help="Frames in a batch.")] = None,
     tiles: Annotated[tuple[int, int] | None, Option(help="Rows and columns of regions.")] = None,
     start: Annotated[Path | None, Option(help="A tensor train to fit further.")] = None,
+    epochs: Epochs = None,
+    seed: Annotated[int | None, Option(help="Seeds an ae or a vae.")] = None,
     device: Device = None,
     wandb: Wandb = False,
 ) -> None:
-    """Fit an encoder; by default a tensor train with epsilon 0.01."""
+    """Fit an encoder; by default a tensor train with epsilon 0.01.
+
+    An ae or a vae holds out the last tenth of the episodes to choose among its nine settings.
+    Without a latent size, it takes that of a tensor train fitted to the same frames.
+    """
     config = dict(locals())
-    if encoder != "tt":
-        raise ValueError(f"Expected tt as the encoder, got {encoder!r}.")
-    frames, base = tt_obs.load_demos(demos), start and tt_obs.load_encoder(start)
-    options = {name: config[name] for name in ("latent_size", "batch_size", "tiles", "device")}
+    from tt_obs.checks import checked_count
+    from tt_obs.demos.store import as_demos, hold_out
+    from tt_obs.encoders.kinds import LEARNED, checked_options, fit_encoder
+
+    options, frames = checked_options(encoder, config), as_demos(demos)
+    if episodes is not None:
+        frames = frames[: checked_count("--episodes", episodes, most=len(frames))]
+    if start:
+        options["start"] = tt_obs.load_encoder(start)
     with _tracker(out, config, folder=False) as tracker:
+        if encoder in LEARNED:
+            frames, options["validation"] = hold_out(frames, f"the {encoder}")
+            if latent_size is None:
+                options["latent_size"] = tt_obs.fit_tt(
+                    frames, options.pop("epsilon", None)
+                ).latent_size
         with tracker.phase("fit"):
-            fitted = tt_obs.fit_tt(frames, epsilon, start=base, tracker=tracker, **options)
+            fitted = fit_encoder(encoder, frames, tracker=tracker, **options)
         fitted.save(out)
-        tracker.summary(latent_size=fitted.latent_size, ranks=list(fitted.ranks))
+        tracker.summary(latent_size=fitted.latent_size, ranks=getattr(fitted, "ranks", None))
         tracker.artifact("encoder", out)
     print(f"Fitted {fitted.latent_size:,} latent entries in {tracker.seconds['fit']:.1f} s: {out}")
+
+
+@app.command()
+def inspect(
+    encoder: Annotated[Path, Argument(help="A fitted encoder's file.")],
+    demos: DemoFolder,
+    out: Annotated[Path | None, Option(help="A new HTML file; by default beside ENCODER.")] = None,
+) -> None:
+    """Show what an encoder keeps and loses, moving pixels apart."""
+    from tt_obs.files import unused
+    from tt_obs.reports.inspection import write_inspection
+
+    page = unused(
+        out or _numbered(encoder.parent, f"{encoder.stem}-inspection", "html"), folder=False
+    )
+    inspection = tt_obs.inspect(encoder, demos)
+    write_inspection(page, inspection, encoder.name)
+    print(f"{inspection}\nPictures: {page}")
 
 
 @app.command()
@@ -154,15 +190,29 @@ def play(
 ) -> None:
     """Score an agent. The video and log go into its folder unless you name a file."""
     config, player = dict(locals()), tt_obs.load_agent(agent)
-    if video is None:
-        names = (agent / f"play-{number}.mp4" for number in range(1, sys.maxsize))
-        video = next(name for name in names if not name.exists())
+    video = video or _numbered(agent, "play", "mp4")
     with _tracker(video, config, folder=False) as tracker:
         with tracker.phase("play"):
             scores = tt_obs.play(player, games, seed=seed, max_steps=max_steps, video=video)
         tracker.summary(score=asdict(scores))
         tracker.media("play", video)
     print(json.dumps(asdict(scores)) if as_json else f"{scores}\nVideo: {video}")
+
+
+@app.command()
+def study(
+    config: Annotated[Path, Argument(help="The study's TOML file.")],
+    out: Annotated[Path, Option(help="A new folder, or a study's, to go on with.")],
+    workers: Annotated[int, Option(help="Local stages to run at once.")] = 1,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler's address.")] = None,
+    wandb: Wandb = False,
+) -> None:
+    """Run a grid of experiments, reusing every finished stage."""
+    cells = tt_obs.run_study(**locals())
+    errors = [cell["error"] for cell in cells if "error" in cell]
+    print(f"{len(cells) - len(errors)} of {len(cells)} cells finished: {out / 'report.html'}")
+    if errors:
+        sys.exit("\n".join(["Failed; the same command tries these again:", *dict.fromkeys(errors)]))
 
 
 def main() -> None:
@@ -176,6 +226,11 @@ def main() -> None:
 def _describe(demos: "tt_obs.Demos", out: Path) -> None:
     mean = sum(demos.scores) / len(demos)
     print(f"{len(demos)} episodes, {demos.frame_count:,} frames, mean score {mean:.1f}: {out}")
+
+
+def _numbered(folder: Path, stem: str, suffix: str) -> Path:
+    names = (folder / f"{stem}-{number}.{suffix}" for number in range(1, sys.maxsize))
+    return next(name for name in names if not name.exists())
 
 
 def _tracker(out: Path, config: dict[str, Any], *, folder: bool) -> "Tracker":

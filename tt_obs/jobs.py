@@ -6,9 +6,9 @@ from typing import Any
 
 from tt_obs import files
 from tt_obs.checks import checked_chance, checked_count
-from tt_obs.cloning.recipes import checked_recipe, clone, hold_out
+from tt_obs.cloning.recipes import checked_recipe, clone
 from tt_obs.demos.recording import record
-from tt_obs.demos.store import Demos
+from tt_obs.demos.store import Demos, hold_out
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.sources import sample

@@ -18,9 +18,8 @@ class Setting:
         return f"lr={self.learning_rate:g} wd={self.weight_decay:g}"
 
 
-PAPER_SETTINGS = tuple(
-    Setting(rate, decay) for rate in (1e-2, 1e-3, 1e-4) for decay in (1, 1e-2, 1e-4)
-)
+PAPER_RATES, PAPER_DECAYS = (1e-2, 1e-3, 1e-4), (1.0, 1e-2, 1e-4)
+PAPER_SETTINGS = tuple(Setting(rate, decay) for rate in PAPER_RATES for decay in PAPER_DECAYS)
 PAPER_EPOCHS = 50
 
 

@@ -57,6 +57,13 @@ class Tracker:
                 self._run.define_metric(f"{phase}/*", step_metric=f"{phase}/step")
             self._run.log({f"{phase}/{k}": v for k, v in {"step": step, **values}.items()})
 
+    def repeat_curves(self, path: Path) -> None:
+        """Log again the curves that another tracker wrote to `path`."""
+        for row in map(json.loads, path.read_bytes().splitlines()):
+            if row.pop("event") == "curve":
+                del row["time"]
+                self.log(**row)
+
     def summary(self, **values: Any) -> None:
         """Record results that have no axis."""
         self._write({"event": "summary", **values})

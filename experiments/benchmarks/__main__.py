@@ -17,7 +17,7 @@ from experiments.benchmarks.measure import Result, isolated
 from tt_obs.files import write_json
 
 ROOT = Path(__file__).parents[2]
-SCALE_EPSILON = 0.008
+SCALE_EPSILON = 0.003
 
 
 def cases() -> dict[str, Callable[[], Result]]:

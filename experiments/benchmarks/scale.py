@@ -29,13 +29,14 @@ def growth(count: int, options: dict[str, Any]) -> Result:
 
     def batches() -> Any:
         left = count
-        for batch in workloads.demos(GAME).batches(2500):
+        for batch in demos.batches(2500):
             yield batch[:left]
             if (left := left - len(batch)) <= 0:
                 return
             del batch
 
     warm_up()
+    demos = workloads.demos(GAME)
     seconds, encoder = timed(lambda: tt_obs.fit_tt(batches(), **options))
     return {"frames": count, "fit": seconds, "peak": peak_bytes(), "size": encoder.latent_size}
 

@@ -11,7 +11,7 @@ from tt_obs.cloning.bridge import train_with_bc
 from tt_obs.cloning.sweep import Outcome, initial_weights, train_sweep
 from tt_obs.cloning.weights import PAPER_HIDDEN
 from tt_obs.demos.latents import Latents
-from tt_obs.demos.store import Demos, as_demos
+from tt_obs.demos.store import Demos, as_demos, hold_out
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.loading import as_encoder
@@ -107,17 +107,6 @@ def clone(
     summary: dict[str, Any] = {"recipe": recipe, "epochs": epochs, "seed": seed}
     summary |= asdict(best.setting) | {"validation_loss": best.validation_loss}
     return Agent(encoder, best.weights, origin, summary)
-
-
-def hold_out(demos: Demos, user: str) -> tuple[Demos, Demos]:
-    """Split off the last tenth of the episodes, and at least one."""
-    if len(demos) < 2:
-        raise ValueError(
-            f"Expected at least 2 episodes, since {user} holds some out, got {len(demos)}. "
-            "Record more."
-        )
-    count = max(1, len(demos) // 10)
-    return demos[:-count], demos[-count:]
 
 
 def _rank(outcome: Outcome) -> float:

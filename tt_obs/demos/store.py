@@ -144,3 +144,14 @@ def as_demos(demos: Demos | files.PathLike) -> Demos:
     if not len(demos):
         raise ValueError("Expected at least one episode, got none. Record or import some first.")
     return demos
+
+
+def hold_out(demos: Demos, user: str) -> tuple[Demos, Demos]:
+    """Split off the last tenth of the episodes, and at least one."""
+    if len(demos) < 2:
+        raise ValueError(
+            f"Expected at least 2 episodes, since {user} holds some out, got {len(demos)}. "
+            "Record more."
+        )
+    count = max(1, len(demos) // 10)
+    return demos[:-count], demos[-count:]

@@ -68,6 +68,7 @@ def import_trace(
     *,
     env_id: str | None = None,
     episodes: int | None = None,
+    max_steps: int | None = None,
 ) -> Demos:
     """Replay an action trace into a new folder of demonstrations.
 
@@ -77,11 +78,18 @@ def import_trace(
         out: The folder; it must be new or empty.
         env_id: The environment, where the trace names none or another.
         episodes: Import only this many, from the first.
+        max_steps: Cut episodes at this length; a cut one cannot be checked against its hash.
     """
     trace = read_trace(path, env_id)
     games = trace.games
     if episodes is not None:
         games = games[: checked_count("episodes", episodes, most=len(games))]
+    if max_steps is not None:
+        limit = checked_count("max_steps", max_steps)
+        games = [
+            g if len(g.actions) <= limit else TracedGame(g.seed, g.actions[:limit], None)
+            for g in games
+        ]
     with trace.env.make() as env, progress("Replaying", len(games), "episodes") as bar:
         choices = action_count(env)
         for number, game in enumerate(games):

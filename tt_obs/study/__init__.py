@@ -1,0 +1,1 @@
+"""Studies: a grid of experiments from one config file."""

@@ -1,0 +1,67 @@
+"""A study's cells as tables: averaged over seeds, and as CSV."""
+
+import csv
+import io
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from tt_obs import files
+from tt_obs.evaluation.statistics import standard_error
+from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS
+
+Row = dict[str, Any]
+PLACE = ("game", "encoder", "epsilon", "episodes")
+PHASES = ("fit", "encode", "train")
+MEASURES = ("latent_size", "mse", "psnr", "accuracy", "score", "normalized")
+
+
+def summarise(cells: list[Row]) -> list[Row]:
+    """Return each measure's mean and standard error over seeds, and TT's speed-ups."""
+    groups = defaultdict(list)
+    for cell in cells:
+        if "error" not in cell:
+            groups[tuple(cell[name] for name in PLACE)].append(cell | _totals(cell))
+    rows = []
+    for place, group in groups.items():
+        row: Row = dict(zip(PLACE, place, strict=True)) | {"seeds": len(group)}
+        for name in (*MEASURES, *(f"{part}_seconds" for part in (*PHASES, "total", "projected"))):
+            values = [cell[name] for cell in group if cell.get(name) is not None]
+            row[name], row[f"{name}_se"] = fmean(values) if values else None, standard_error(values)
+        rows.append(row)
+    for row in rows:
+        trains = [other for other in rows if other["encoder"] == "tt" and comparable(row, other)]
+        for name in ("total", "projected"):
+            ratio = row[f"{name}_seconds"] / trains[0][f"{name}_seconds"] if trains else None
+            row[f"{name}_over_tt"] = ratio
+    return rows
+
+
+def comparable(row: Row, other: Row) -> bool:
+    """Say whether two rows differ only in the encoder. No encoding matches every epsilon."""
+    epsilons = {row["epsilon"], other["epsilon"]} - {None}
+    return len(epsilons) < 2 and all(row[name] == other[name] for name in ("game", "episodes"))
+
+
+def write_csv(path: Path, rows: list[Row]) -> None:
+    """Write rows, so that a spreadsheet shows their text as text."""
+    buffer = io.StringIO()
+    writer = csv.DictWriter(buffer, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    files.write_text(path, buffer.getvalue())
+
+
+def _inert(value: Any) -> Any:
+    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if formula else value
+
+
+def _totals(cell: Row) -> Row:
+    """Return the measured seconds, and those extrapolated to the paper's 50 epochs and sweep."""
+    fit, encode, train = (cell[f"{phase}_seconds"] for phase in PHASES)
+    passes = cell["encoder_passes"]
+    scaled_fit = fit * PAPER_EPOCHS * len(PAPER_SETTINGS) / passes if passes else fit
+    projected = scaled_fit + encode + train * PAPER_EPOCHS / cell["predictor_epochs"]
+    return {"total_seconds": fit + encode + train, "projected_seconds": projected}

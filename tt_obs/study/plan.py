@@ -1,0 +1,120 @@
+"""A study as stages. A stage's folder is named by a hash of all that decides its result."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tt_obs import files
+from tt_obs.demos.traces import read_trace
+from tt_obs.encoders.kinds import LEARNED
+from tt_obs.envs.settings import EnvSettings
+from tt_obs.study.config import Config, check_pool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of work.
+
+    Attributes:
+        kind: "demos", "encoder", "agent" or "cell".
+        label: A name for people.
+        inputs: Its settings, as JSON values.
+        needs: The stages whose folders it reads, by role.
+    """
+
+    kind: str
+    label: str
+    inputs: dict[str, Any]
+    needs: dict[str, "Stage"] = field(default_factory=dict)
+
+    @cached_property
+    def name(self) -> str:
+        """Its folder, relative to the study's."""
+        inputs = {key: value for key, value in self.inputs.items() if key != "path"}
+        needs = {role: stage.name for role, stage in self.needs.items()}
+        return (
+            f"{self.kind.removesuffix('s')}s/{self.label}-{files.digest(inputs | needs, {})[:10]}"
+        )
+
+    def with_ancestors(self) -> dict[str, "Stage"]:
+        """Return this stage and all that it needs, by name, in an order that they can run in."""
+        found: dict[str, Stage] = {}
+        for need in self.needs.values():
+            found |= need.with_ancestors()
+        return found | {self.name: self}
+
+
+def plan(config: Config) -> list[Stage]:
+    """Return the study's cells. No encoding has no epsilon, so it has one cell for all of them."""
+    cells = {}
+    for game in config.games:
+        demos = _demos(config, game)
+        grid = product(config.episodes, config.epsilons, config.seeds, config.encoders)
+        for episodes, epsilon, seed, kind in grid:
+            cell = _cell(config, demos, episodes, None if kind == "pixels" else epsilon, seed, kind)
+            cells[cell.name] = cell
+    return list(cells.values())
+
+
+def split_episodes(config: Config, episodes: int, seed: int) -> dict[str, list[int]]:
+    """Return the paper's four sets. All seeds share the test set; larger training sets nest."""
+    split, shuffled = config.split, config.pool - config.split.test
+    order = np.random.default_rng(seed).permutation(shuffled).tolist()
+    held = split.encoder_validation + split.predictor_validation
+    return {
+        "encoder_validation": order[: split.encoder_validation],
+        "predictor_validation": order[split.encoder_validation : held],
+        "train": order[held : held + episodes],
+        "test": list(range(shuffled, config.pool)),
+    }
+
+
+def _demos(config: Config, game: str) -> Stage:
+    source, settings = config.demos, EnvSettings.of(game, config.demos.env_kwargs)
+    label = settings.game or settings.env_id.replace("/", "-")
+    inputs: dict[str, Any] = {"episodes": config.pool, "games_played": config.games_played}
+    if source.traces and not Path(source.traces).is_dir():
+        raise FileNotFoundError(f"Expected a folder of traces at {source.traces}, got none.")
+    if source.traces and (path := Path(source.traces) / f"{label}.json").is_file():
+        check_pool(config, len(read_trace(path).games), str(path))
+        inputs |= {"trace": _content(path), "path": str(path), "max_steps": source.max_steps}
+        return Stage("demos", label, inputs)
+    inputs |= {name: getattr(source, name) for name in ("one_life", "noise", "max_steps", "expert")}
+    if (path := Path(source.expert)).is_absolute() and path.is_file():
+        inputs |= {"expert": _content(path), "path": str(path)}
+    return Stage("demos", label, inputs | {"env": game, "env_kwargs": dict(settings.kwargs)})
+
+
+def _cell(
+    config: Config, demos: Stage, episodes: int, epsilon: float | None, seed: int, kind: str
+) -> Stage:
+    sets = split_episodes(config, episodes, seed)
+
+    def label(kind: str) -> str:
+        return f"{demos.label}-{kind}-{f'e{epsilon:g}-' if epsilon else ''}n{episodes}-s{seed}"
+
+    common = {"train": sets["train"], "device": config.device}
+    encoder = Stage(
+        "encoder",
+        label("tt" if epsilon else kind),
+        common | {"kind": "tt" if epsilon else kind, "epsilon": epsilon},
+        {"demos": demos},
+    )
+    if kind in LEARNED:  # its latent size is the tensor train's
+        own = {"kind": kind, "seed": seed, "validation": sets["encoder_validation"]}
+        inputs = common | own | asdict(config.autoencoder)
+        encoder = Stage("encoder", label(kind), inputs, {"demos": demos, "match": encoder})
+    inputs = common | {"seed": seed, "validation": sets["predictor_validation"]}
+    needs = {"demos": demos, "encoder": encoder}
+    agent = Stage("agent", label(kind), inputs | asdict(config.predictor), needs)
+    place = {"game": demos.label, "encoder": kind, "epsilon": epsilon, "episodes": episodes}
+    inputs = {"place": place | {"seed": seed}, "test": sets["test"], "games": config.games_played}
+    return Stage("cell", label(kind), inputs, needs | {"agent": agent})
+
+
+def _content(path: Path) -> str:
+    return files.digest({}, {"bytes": np.fromfile(path, np.uint8)})

@@ -1,0 +1,153 @@
+"""The work of each stage. A stage's folder appears whole, with `result.json`, or not at all."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tt_obs import files
+from tt_obs.cloning.agent import Agent, Origin, load_agent
+from tt_obs.demos.recording import record
+from tt_obs.demos.store import Demos, load_demos
+from tt_obs.demos.traces import import_trace
+from tt_obs.encoders.kinds import LEARNED, fit_encoder
+from tt_obs.encoders.loading import load_encoder
+from tt_obs.envs.settings import EnvSettings
+from tt_obs.evaluation.accuracy import action_accuracy
+from tt_obs.evaluation.gameplay import FRESH_SEED, expert_score, play
+from tt_obs.evaluation.reconstruction import reconstruction_error
+from tt_obs.optimization import Setting
+from tt_obs.study.plan import Stage
+from tt_obs.tracking import Tracker
+
+RESULT, LOG, ENCODER = "result.json", "log.jsonl", "encoder.safetensors"
+Result = dict[str, Any]
+
+
+def run_stage(stage: Stage, study: Path, group: str | None) -> None:
+    """Do a stage's work, unless it is done. With a `group`, a cell is also a W&B run in it."""
+    folder = study / stage.name
+    if folder.exists():
+        return
+    needs = {role: study / need.name for role, need in stage.needs.items()}
+    logged = stage.inputs.get("place", stage.inputs)
+    try:
+        with files.replacing(folder) as draft:
+            wandb = group is not None and stage.kind == "cell"
+            with Tracker(
+                draft / LOG, logged, wandb=wandb, group=group, name=stage.label
+            ) as tracker:
+                result = _WORK[stage.kind](stage.inputs, needs, draft, tracker)
+            files.write_json(draft / RESULT, result | {"seconds": tracker.seconds})
+    except OSError:
+        if not folder.exists():  # otherwise a second worker, given the same stage, was quicker
+            raise
+
+
+def read_result(folder: Path) -> Result:
+    """Return a finished stage's result."""
+    result: Result = json.loads((folder / RESULT).read_bytes())
+    return result
+
+
+def expert_of(inputs: Result) -> tuple[str, EnvSettings]:
+    """Return the expert and the game of a recording stage."""
+    return inputs.get("path", inputs["expert"]), EnvSettings.of(inputs["env"], inputs["env_kwargs"])
+
+
+def _demos(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
+    options = {"episodes": inputs["episodes"], "max_steps": inputs["max_steps"] or None}
+    if "trace" in inputs:
+        origin = Origin.of(import_trace(inputs["path"], out / "episodes", **options))
+        return {"score": origin.demonstrator_score, "max_steps": origin.max_steps}
+    expert, settings = expert_of(inputs)
+    options |= {name: inputs[name] for name in ("one_life", "noise", "env_kwargs")}
+    origin = Origin.of(record(inputs["env"], expert, out=out / "episodes", **options))
+    seeds, score = range(FRESH_SEED, FRESH_SEED + inputs["games_played"]), origin.demonstrator_score
+    if score is None:
+        score = expert_score(expert, settings, seeds, origin.max_steps)
+    return {"score": score, "max_steps": origin.max_steps}
+
+
+def _encoder(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
+    options: Result = {"device": inputs["device"], "tracker": tracker}
+    if inputs["kind"] in LEARNED:
+        pairs = product(inputs["learning_rates"], inputs["weight_decays"])
+        options |= {name: inputs[name] for name in ("epochs", "batch_size", "seed")}
+        options["settings"] = [Setting(*pair) for pair in pairs]
+        options["latent_size"] = read_result(needs["match"])["latent_size"]
+        options["validation"] = _episodes(needs, inputs["validation"])
+    else:
+        options["epsilon"] = inputs["epsilon"]
+    demos = _episodes(needs, inputs["train"])
+    with tracker.phase("fit"):  # saving builds a tensor train's table, so it counts
+        encoder = fit_encoder(inputs["kind"], demos, **options)
+        encoder.save(out / ENCODER)
+    passes = inputs["epochs"] * len(options["settings"]) if "settings" in options else None
+    return {"latent_size": encoder.latent_size, "passes": passes}
+
+
+def _agent(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
+    from tt_obs.cloning.recipes import clone
+
+    encoder, whole = load_encoder(needs["encoder"] / ENCODER), read_result(needs["demos"])
+    agent = clone(
+        _episodes(needs, inputs["train"]),
+        encoder,
+        validation=_episodes(needs, inputs["validation"]),
+        tracker=tracker,
+        **{name: inputs[name] for name in ("recipe", "epochs", "seed", "device")},
+    )
+    # Every cell of a game is measured against the same demonstrator and cut at the same length.
+    agent.origin = replace(
+        agent.origin, demonstrator_score=whole["score"], max_steps=whole["max_steps"]
+    )
+    agent.save(out / "agent")
+    return agent.training
+
+
+def _cell(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
+    agent, test = load_agent(needs["agent"]), _episodes(needs, inputs["test"])
+    fitted, trained = read_result(needs["encoder"]), read_result(needs["agent"])
+    for role in ("encoder", "agent"):
+        tracker.repeat_curves(needs[role] / LOG)
+    scores = play(agent, inputs["games"])
+    error = reconstruction_error(agent.encoder, test)
+    result = {
+        "latent_size": fitted["latent_size"],
+        **({} if agent.encoder.kind == "pixels" else asdict(error)),
+        "accuracy": action_accuracy(agent, test),
+        "score": scores.mean,
+        "random_score": scores.random,
+        "demonstrator_score": scores.demonstrator,
+        "normalized": scores.normalized,
+        **{f"{k}_seconds": v for k, v in (fitted["seconds"] | trained["seconds"]).items()},
+        "encoder_passes": fitted["passes"],
+        "predictor_epochs": trained["epochs"],
+    }
+    _save_sample(agent, test, out / "sample.npy")
+    tracker.summary(**result)
+    return result
+
+
+def _save_sample(agent: Agent, test: Demos, path: Path) -> None:
+    frames = test[0].frames_at(np.array([len(test[0]) * 2 // 3]))
+    pixels = np.rint(agent.encoder.decode(agent.encoder.encode(frames))).clip(0, 255)
+    np.save(path, np.concatenate([frames, pixels.astype(np.uint8)]))
+
+
+def _episodes(needs: dict[str, Path], indices: list[int]) -> Demos:
+    pool = load_demos(needs["demos"] / "episodes")
+    return Demos(pool.info, [pool[index] for index in indices])
+
+
+_WORK: dict[str, Callable[[Result, dict[str, Path], Path, Tracker], Result]] = {
+    "demos": _demos,
+    "encoder": _encoder,
+    "agent": _agent,
+    "cell": _cell,
+}
