@@ -166,6 +166,12 @@ def test_a_fit_too_large_for_memory_stops_early_and_names_a_size_that_fits():
     assert encoder.latent_size == int(size)
 
 
+def test_a_title_screen_does_not_alarm_the_memory_forecast():
+    video = plain.sprites(3000, (40, 40, 3))
+    video[:100] = video[0]
+    assert plain.error(tt_obs.fit_tt(video, batch_size=100, memory_limit=2e8), video) <= 0.01
+
+
 SOME = plain.sprites(8)
 
 

@@ -19,6 +19,6 @@ def checked_device(name: str | None) -> torch.device:
 def bfloat16_pays(device: torch.device) -> bool:
     """Say whether `device` has bfloat16 in hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = getattr(torch.cpu, "get_capabilities", dict)()  # older releases cannot tell
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # new in torch
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))

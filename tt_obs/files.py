@@ -21,6 +21,8 @@ _DTYPES = {"BOOL": "?"} | {
     f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "fiu" for size in (1, 2, 4, 8)
 }
 
+_NONSENSE = SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError
+
 
 class FormatError(ValueError):
     """A file is damaged, or is not what it was opened as."""
@@ -111,7 +113,7 @@ def parsing(path: PathLike, kind: str) -> Iterator[None]:
         yield
     except FormatError:
         raise
-    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except _NONSENSE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise FormatError(
             f"Expected a whole tt-obs {kind} file at {path}, got a truncated, damaged or foreign "

@@ -22,7 +22,10 @@ SCALE_EPSILON = 0.003
 
 def cases() -> dict[str, Callable[[], Result]]:
     """Return every benchmark by name."""
-    found: dict[str, Callable[[], Result]] = {"main": interfaces.main_job}
+    found: dict[str, Callable[[], Result]] = {
+        "main": interfaces.main_job,
+        "study": interfaces.smoke_study,
+    }
     for game, size, epochs in (("Pong", 256, 10), ("Qbert", None, 20), ("Breakout", None, 10)):
         found[f"sweep/{game}"] = partial(isolated, training.sweep, game, size, epochs)
     for count in (6_816, 20_000, 68_160):

@@ -21,6 +21,7 @@ TRACE = workloads.TRACES / f"{GAME}.json"
 
 def functions(episodes: int) -> Result:
     """Return each function's seconds on the first `episodes` of a trace."""
+    import torch
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     seconds: Result = {}
@@ -54,7 +55,18 @@ def functions(episodes: int) -> Result:
         latents = clock("Encoder.encode", encoder.encode, frames)
         clock("Encoder.decode, 1,000 frames", encoder.decode, latents[:1000])
         clock("reconstruction_error", tt_obs.reconstruction_error, encoder, demos)
+        clock("inspect", tt_obs.inspect, encoder, demos)
+        clock("fit_pixels", tt_obs.fit_pixels, demos)
+        clock("from_module", tt_obs.from_module, torch.nn.Conv2d(3, 8, 8, 8), demos)
         tt_obs.clone(demos[:1], encoder, epochs=1)  # loads torch's parts
+        clock(
+            "fit_autoencoder, 50 frames for each episode, one pass",
+            tt_obs.fit_autoencoder,
+            frames[: 50 * episodes],
+            256,
+            epochs=1,
+            settings=[tt_obs.Setting(1e-3, 1e-2)],
+        )
         agent = clock("clone", tt_obs.clone, demos, encoder)
         clock("clone(recipe='paper', epochs=5)", tt_obs.clone, demos, encoder, "paper", epochs=5)
         if find_spec("imitation"):
@@ -65,10 +77,11 @@ def functions(episodes: int) -> Result:
         clock("action_accuracy", tt_obs.action_accuracy, agent, demos)
         clock("play, a game for each episode", tt_obs.play, agent, episodes)
         makers: list[Any] = [lambda: gym.make(f"ALE/{GAME}-v5")] * 2
-        for front, inner in (
+        fronts: Any = (
             (tt_obs.VectorLatentObservation, gym.vector.SyncVectorEnv(makers)),
             (tt_obs.VecLatentObservation, DummyVecEnv(makers)),
-        ):
+        )
+        for front, inner in fronts:
             clock(
                 f"{front.__name__}, 2 x 100 steps for each episode",
                 run_steps,
@@ -84,6 +97,7 @@ def commands(episodes: int) -> Result:
         "record": [GAME, "--expert", "random", "--episodes", str(episodes), "--out", "random"],
         "import": [str(TRACE), "--episodes", str(episodes), "--out", "demos"],
         "fit": ["demos", "--out", "encoder"],
+        "inspect": ["encoder", "demos"],
         "train": ["demos", "--encoder", "encoder", "--out", "agent"],
         "play": ["agent", "--games", str(episodes)],
     }
@@ -96,6 +110,13 @@ def main_job() -> Result:
     with workloads.scratch() as folder:
         seconds = _command(["run", "Pong", "--out", "run"], folder)
         return {"total": seconds, **json.loads((folder / "run/metrics.json").read_text())}
+
+
+def smoke_study() -> Result:
+    """Return the seconds of `tt-obs study` on the smoke config."""
+    with workloads.scratch() as folder:
+        config = workloads.TRACES.with_name("smoke.toml")
+        return {"total": _command(["study", str(config), "--out", "study"], folder)}
 
 
 def _command(arguments: list[str], folder: Any) -> float:

@@ -49,7 +49,7 @@ def peak_bytes() -> int:
     )
 
 
-class Playback(gym.Env[np.ndarray, int]):
+class Playback(gym.Env[np.ndarray, Any]):
     """Serves recorded frames in a loop, so that a wrapper can be timed without an emulator."""
 
     def __init__(self, frames: np.ndarray) -> None:

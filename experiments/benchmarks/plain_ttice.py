@@ -12,7 +12,7 @@ ATARI_MODES = (15, 14, 16, 10, 3)
 
 
 def squared_norms(columns: np.ndarray) -> np.ndarray:
-    return np.einsum("pn,pn->n", columns, columns, dtype=np.float64)
+    return np.asarray(np.einsum("pn,pn->n", columns, columns, dtype=np.float64))
 
 
 def as_columns(frames: np.ndarray) -> np.ndarray:

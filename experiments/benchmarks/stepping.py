@@ -32,7 +32,7 @@ def wrapper_step(name: str, path: Path) -> Result:
 def overheads(name: str, path: Path) -> Result:
     """Time the real emulator alone, with our wrapper, and with Gymnasium's preprocessing."""
     episode, env_id = workloads.demos(name)[12], f"ALE/{name}-v5"
-    stack: Any = getattr(gym.wrappers, "FrameStackObservation", None) or gym.wrappers.FrameStack  # type: ignore[attr-defined]
+    stack: Any = getattr(gym.wrappers, "FrameStackObservation", None) or gym.wrappers.FrameStack
     usual = gym.wrappers.AtariPreprocessing(gym.make(env_id, frameskip=1), noop_max=0)
     envs = {
         "emulator": gym.make(env_id),

@@ -25,10 +25,8 @@ def write_tables(results: Result, folder: Path) -> Path:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), trim_blocks=True
     )
-    environment.filters |= {
-        "n": lambda value, digits=0: f"{value:,.{digits}f}",
-        "mean": lambda rows, key: geometric_mean(row[key] for row in rows.values()),
-    }
+    environment.filters["n"] = lambda value, digits=0: f"{value:,.{digits}f}"
+    environment.filters["mean"] = lambda rows, key: geometric_mean(r[key] for r in rows.values())
     page = environment.get_template("benchmarks.md.jinja").render(
         results=results, group=group, ratios=ratios
     )

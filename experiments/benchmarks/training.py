@@ -21,7 +21,7 @@ def sweep(game: str, latent_size: int | None, epochs: int) -> Result:
     data = Latents(demos[:5], encoder), Latents(demos[5:6], encoder)
     start = initial_weights(4 * encoder.latent_size, paper.hidden, demos.info.action_count, seed=0)
     options: dict[str, Any] = {"epochs": epochs, "batch_size": paper.batch_size, "seed": 0}
-    train_plainly(start, paper.settings[0], *data, **options | {"epochs": 1})  # loads torch's parts
+    train_plainly(start, paper.settings[0], *data, epochs=1, batch_size=256, seed=0)  # a warm-up
     cpu = torch.device("cpu")
     ours, outcomes = timed(lambda: train_sweep(start, paper.settings, *data, device=cpu, **options))
     plain, losses = timed(

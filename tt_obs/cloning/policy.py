@@ -44,7 +44,7 @@ class LatentPolicy(ActorCriticPolicy):
         hidden: Sequence[int] = PAPER_HIDDEN,
         **options: Any,
     ) -> None:
-        own = {
+        own: dict[str, Any] = {
             "net_arch": [],
             "ortho_init": False,
             "features_extractor_class": Predictor,

@@ -145,7 +145,7 @@ class _Models:
     def _losses(
         self, first: torch.Tensor, small: torch.Tensor, actions: torch.Tensor, *, training: bool
     ) -> torch.Tensor:
-        """Return (predictors, batch) cross-entropies. Activations are (predictors, units, batch)."""
+        """Return (predictors, batch) losses. Activations are (predictors, units, batch)."""
         named, shape = self._unpack(small), (len(small), -1, len(actions))
         hidden = first.view(shape)
         for i in range(len(self._statistics) // 2):

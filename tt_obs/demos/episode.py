@@ -47,7 +47,7 @@ class EpisodeWriter:
             "terminated": terminated,
             "seed": seed,
         }
-        tensors = {
+        tensors: dict[str, np.ndarray] = {
             "chunks": np.frombuffer(self._data, np.uint8),
             "chunk_ends": np.array(self._ends, np.int64),
             "actions": np.array(self._actions, np.int64),

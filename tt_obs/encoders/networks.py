@@ -46,6 +46,8 @@ class ConvAutoencoder(nn.Module):
             mirror = nn.ConvTranspose2d(width, channels, kernel, stride, pad, lost, bias=not index)
             up = [*_after(width), mirror, *up]
             channels = width
+        with torch.no_grad():  # the default draw starts far outside [0, 1], which wastes epochs
+            next(up[-1].parameters()).mul_(0.05)
         flat = channels * math.prod(size)
         head = nn.Linear(flat, latent_size * (2 if variational else 1))
         self.encoder = nn.Sequential(*down, nn.Flatten(), head)

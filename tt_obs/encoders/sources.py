@@ -79,8 +79,8 @@ def frame_batches(
     """Yield checked batches of one shape, at least one. An iterable's arrays are never joined."""
     if isinstance(source, str | os.PathLike) or not isinstance(source, Iterable | FrameStore):
         raise TypeError(
-            f"Expected demonstrations, a uint8 array or an iterable of such arrays, got {source!r}. "
-            "Open a folder with tt_obs.load_demos."
+            "Expected demonstrations, a uint8 array or an iterable of such arrays, got "
+            f"{source!r}. Open a folder with tt_obs.load_demos."
         )
     parts = source.batches(size) if isinstance(source, FrameStore) else source
     empty = True

@@ -1,5 +1,6 @@
 """Fitting a tensor-train encoder."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -139,7 +140,7 @@ def _standardization(fit: IncrementalFit, start: TTEncoder | None) -> tuple[np.n
     if start is None:
         center = np.concatenate(means)
         variance = (fit.energy - fit.loss) / fit.frame_count - center @ center
-        return center, float(np.sqrt(max(variance / len(center), 1.0)))
+        return center, math.sqrt(max(float(variance) / len(center), 1.0))
     # Old entries keep their meaning, so that a policy can be widened without forgetting.
     olds = np.split(start.center, np.cumsum(fit.first_ranks)[:-1])
     parts = [

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 from ale_py import ALEInterface, LoggerMode, registration
-from gymnasium.envs.registration import load_env_creator
+from ale_py.env import AtariEnv
 
 
 def register_envs() -> None:
@@ -28,7 +28,7 @@ def make_latent_atari(encoder: Any = None, stack_size: int = 4, **atari: Any) ->
             "Expected an encoder for a TTObs environment, got none. "
             'Call gym.make("tt_obs:TTObs/Pong-v5", encoder="pong.safetensors").'
         )
-    return LatentObservation(load_env_creator("ale_py.env:AtariEnv")(**atari), encoder, stack_size)
+    return LatentObservation(AtariEnv(**atari), encoder, stack_size)
 
 
 # Gymnasium reads an entry point's render modes before it builds anything.

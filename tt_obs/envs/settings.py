@@ -52,7 +52,9 @@ class EnvSettings:
                 f"Expected a registered environment, got {self.env_id!r}. "
                 "Import the package that registers it first."
             )
-        kwargs = {k: tuple(v) if isinstance(v, list) else v for k, v in self.kwargs.items()}
+        kwargs: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in self.kwargs.items()
+        }
         try:
             return gym.make(self.env_id, **kwargs | overrides)
         except TypeError as error:

@@ -84,7 +84,7 @@ class Inspection:
 def inspect(encoder: Encoder | PathLike, demos: Demos | PathLike) -> Inspection:
     """Measure an encoder on demonstrations, moving pixels apart: small sprites vanish first."""
     encoder, demos = as_encoder(encoder), as_demos(demos)
-    tables, groups = [], {}
+    tables, groups = [], dict[str, list[int]]()
     with progress("Inspecting", len(demos), "episodes") as bar:
         for index, episode in enumerate(demos):
             tables.append(_measure(encoder, episode))

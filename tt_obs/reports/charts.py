@@ -1,6 +1,7 @@
 """The paper's charts, from a study's summary."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ COLOURS = {"tt": "#0072b2", "ae": "#e69f00", "vae": "#009e73", "pixels": "#88888
 PHASE_COLOURS = ("#332288", "#cc6677", "#88ccee")
 
 
-def distinct(rows: list[Row], name: str) -> list:  # type: ignore[type-arg]
+def distinct(rows: list[Row], name: str) -> list[Any]:
     """Return the values of a column, in order of appearance."""
     return list(dict.fromkeys(row[name] for row in rows if row[name] is not None))
 
@@ -27,6 +28,8 @@ def bars(rows: list[Row], measure: str, label: str) -> Figure:
     for index, kind in enumerate(kinds):
         own = [row for row in rows if row["encoder"] == kind and row[measure] is not None]
         places = [games.index(row["game"]) + (index + 0.5) * width - 0.4 for row in own]
+        if not own:
+            continue
         values, errors = _with_errors(own, measure)
         axis.bar(places, values, width, yerr=errors, color=COLOURS[kind], label=NAMES[kind])
     axis.axhline(0, color="black", linewidth=0.8)
@@ -66,13 +69,13 @@ def sweep(rows: list[Row], x: str, measure: str, label: str, *, log: bool = Fals
                 for r in rows
                 if (r["game"], r["encoder"]) == (game, kind) and r[measure] is not None
             ]
-            style = {"color": COLOURS[kind], "label": NAMES[kind]}
+            style: dict[str, Any] = {"color": COLOURS[kind], "label": NAMES[kind]}
             if own and own[0][x] is None:
-                axis.axhline(own[0][measure], linestyle="--", **style)  # type: ignore[arg-type]
+                axis.axhline(own[0][measure], linestyle="--", **style)
             elif own := sorted(own, key=lambda row: row[x]):
                 axis.errorbar(
                     [row[x] for row in own], *_with_errors(own, measure), fmt="o-", **style
-                )  # type: ignore[arg-type]
+                )
         axis.set(xlabel=x, ylabel=label, yscale="log" if log else "linear")
     return _finished(figure, list(panels.values()))
 
@@ -94,7 +97,11 @@ def _panels(games: list[str]) -> tuple[Figure, dict[str, Axes]]:
 def _finished(figure: Figure, axes: list[Axes]) -> Figure:
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8
-    )
+    if axes[0].get_legend_handles_labels()[0]:
+        figure.legend(
+            *axes[0].get_legend_handles_labels(),
+            loc="outside right upper",
+            frameon=False,
+            fontsize=8,
+        )
     return figure

@@ -13,7 +13,7 @@ def write_run_report(
 ) -> None:
     """Write a page from a run's metrics, its tracker's rows, its reconstructions and its video."""
     plots = []
-    for phase, x, y in (("fit", "frames", "latent size"), ("train", "epoch", "cross-entropy")):
+    for phase, x, y in (("fit", "frames", "directions held"), ("train", "epoch", "cross-entropy")):
         lines = defaultdict(list)
         for row in rows:
             if row["event"] == "curve" and row["phase"] == phase:

@@ -112,10 +112,15 @@ def _value(kind: Any, value: Any, name: str) -> Any:
         if not values:
             raise ValueError(f"Expected at least one value for {name} in the config, got none.")
         return tuple(dict.fromkeys(_value(get_args(kind)[0], each, name) for each in values))
-    plain = dict if is_dataclass(kind) else get_origin(kind) or kind
+    plain: Any = dict if is_dataclass(kind) else get_origin(kind) or kind
     value = float(value) if plain is float and type(value) is int else value
-    if type(value) is not plain or (plain in (int, float) and not value >= 0):
-        wanted = {dict: "a table", str: "text", bool: "true or false", int: "a whole number"}
+    if type(value) is not plain or (isinstance(value, int | float) and not value >= 0):
+        wanted: dict[Any, str] = {
+            dict: "a table",
+            str: "text",
+            bool: "true or false",
+            int: "a whole number",
+        }
         raise ValueError(
             f"Expected {wanted.get(plain, 'a number')} for {name} in the config, "
             f"got {value!r}. No number may be negative."

@@ -56,7 +56,9 @@ def read_result(folder: Path) -> Result:
 
 def expert_of(inputs: Result) -> tuple[str, EnvSettings]:
     """Return the expert and the game of a recording stage."""
-    return inputs.get("path", inputs["expert"]), EnvSettings.of(inputs["env"], inputs["env_kwargs"])
+    return str(inputs.get("path", inputs["expert"])), EnvSettings.of(
+        inputs["env"], inputs["env_kwargs"]
+    )
 
 
 def _demos(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
@@ -76,6 +78,7 @@ def _demos(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) 
 def _encoder(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
     options: Result = {"device": inputs["device"], "tracker": tracker}
     if inputs["kind"] in LEARNED:
+        _load_torch()
         pairs = product(inputs["learning_rates"], inputs["weight_decays"])
         options |= {name: inputs[name] for name in ("epochs", "batch_size", "seed")}
         options["settings"] = [Setting(*pair) for pair in pairs]
@@ -94,6 +97,7 @@ def _encoder(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker
 def _agent(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
     from tt_obs.cloning.recipes import clone
 
+    _load_torch()
     encoder, whole = load_encoder(needs["encoder"] / ENCODER), read_result(needs["demos"])
     agent = clone(
         _episodes(needs, inputs["train"]),
@@ -132,6 +136,13 @@ def _cell(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -
     _save_sample(agent, test, out / "sample.npy")
     tracker.summary(**result)
     return result
+
+
+def _load_torch() -> None:
+    """Pay for torch's late imports now: extrapolation would multiply them with the epochs."""
+    import torch
+
+    torch.optim.AdamW([torch.zeros(1)]).step()
 
 
 def _save_sample(agent: Agent, test: Demos, path: Path) -> None:

@@ -23,9 +23,9 @@ def _changed(new: np.ndarray, old: np.ndarray, found: np.ndarray) -> int:
             for word in range(line * _u(8), line * _u(8) + _u(8)):
                 if new_words[word] != old_words[word]:
                     for byte in range(_u(8)):
-                        position = word * _u(8) + byte
-                        found[count] = position
-                        count += _u(new[position] != old[position])
+                        place = word * _u(8) + byte
+                        found[count] = place
+                        count += _u(new[place] != old[place])
     for position in range(_u(whole), _u(len(new))):
         found[count] = position
         count += _u(new[position] != old[position])

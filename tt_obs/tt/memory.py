@@ -8,6 +8,7 @@ import psutil
 
 from tt_obs.tt.ice import IncrementalFit
 from tt_obs.tt.sized import CEILING, SHORTEST_PIECE, SizedFit
+from tt_obs.tt.table import LARGEST_TABLE
 
 CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 DAMPING = 0.5  # of the growth exponent so far: ranks level off as a game's screens are seen
@@ -65,7 +66,8 @@ class MemoryForecast:
         earlier = [point for point in self._history if 2 * point[0] <= frames + 1]
         if not earlier:
             return 0.5
-        return math.log(size / earlier[-1][1]) / math.log(frames / earlier[-1][0] + 1e-9)
+        # A jump, as after a title screen, is not a trend: a frame adds one direction at most.
+        return min(1.0, math.log(size / earlier[-1][1]) / math.log(frames / earlier[-1][0] + 1e-9))
 
     def _sized_need(self, size: int, length: int) -> float:
         length = min(length, max(SHORTEST_PIECE, size))
@@ -85,5 +87,7 @@ class MemoryForecast:
                 need += 10 * channels * groups * width + 16 * length * (width + length)
             else:
                 rank = int(min(growth * rank, rows))
-                need += 8 * rank * (rows + channels * width) + 4 * values * width / len(fit.trains)
+                need += 8 * rank * (rows + channels * width) + min(
+                    2 * values * width / len(fit.trains), LARGEST_TABLE
+                )
         return need

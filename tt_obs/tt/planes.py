@@ -54,7 +54,7 @@ class PlaneCore:
         groups: Regrouping,
         budget: float,
     ) -> np.ndarray:
-        """Move to the finer groups and grow for the planes `order`; return their new coefficients."""
+        """Move to the finer groups and grow for planes `order`; return their new coefficients."""
         planes = groups.rows
         self._blocks = [groups.refine(block) for block in self._blocks]
         changes, gained = Changes(planes, order), [np.zeros((len(order), 0))]

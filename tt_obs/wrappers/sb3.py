@@ -10,7 +10,7 @@ from tt_obs.wrappers.stacker import Stacker, check_frame_space, latent_space
 
 
 class VecLatentObservation(VecEnvWrapper):
-    """`LatentObservation` for an SB3 `VecEnv`. `terminal_observation` is the old episode's stack."""
+    """`LatentObservation` for an SB3 `VecEnv`. `terminal_observation` is the old stack."""
 
     def __init__(self, venv: VecEnv, encoder: Encoder | PathLike, stack_size: int = 4) -> None:
         self.encoder, self.stack_size = as_encoder(encoder), stack_size
