@@ -8,7 +8,7 @@ PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -
 demo: .venv-imitation/installed
 	.venv-imitation/bin/tt-obs run Pong --recipe imitation --out runs/demo-$$(date +%Y%m%d-%H%M%S)
 
-test: .venv/installed .venv-imitation/installed
+test:
 	$(MAKE) --jobs 2 test-current test-imitation lint
 
 lint: .venv/installed

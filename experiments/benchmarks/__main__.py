@@ -17,7 +17,7 @@ from experiments.benchmarks.measure import Result, isolated
 from tt_obs.files import write_json
 
 ROOT = Path(__file__).parents[2]
-SCALE_EPSILON = 0.003
+SCALE_EPSILON = 0.001
 
 
 def cases() -> dict[str, Callable[[], Result]]:
@@ -34,7 +34,7 @@ def cases() -> dict[str, Callable[[], Result]]:
         found[f"scale/{name}"] = partial(
             scale.full_scale, {"epsilon": SCALE_EPSILON, "tiles": tiles}
         )
-    for episodes in (2, 10):
+    for episodes in (2, 6):
         found[f"functions/{episodes}"] = partial(isolated, interfaces.functions, episodes)
         found[f"commands/{episodes}"] = partial(interfaces.commands, episodes)
     for group, names, count in (

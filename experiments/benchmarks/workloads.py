@@ -13,7 +13,7 @@ from tt_obs.files import replacing
 TRACES = Path(__file__).parents[1] / "traces"
 CACHE = Path(__file__).parents[2] / "runs" / "workloads"
 GAMES = ("Pong", "Breakout", "Qbert", "Seaquest", "SpaceInvaders", "MsPacman", "BeamRider")
-UNTUNED = ("Riverraid", "Freeway", "Asterix")  # Riverraid scrolls
+UNTUNED = ("Riverraid", "Asterix")  # Riverraid scrolls
 CORRIDOR = "Corridor"
 
 

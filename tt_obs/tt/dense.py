@@ -57,7 +57,7 @@ class DenseTrain:
         """The rows and the rank of core d - 1."""
         return len(self._cores[-2].basis), self._cores[-2].rank
 
-    def project(self, batch: np.ndarray, *, coarse: bool) -> Projection:
+    def project(self, batch: np.ndarray, epsilon: float) -> Projection:
         """Project flat frames, and remember their residuals for `extend`."""
         count, self._residuals = len(batch), []
         data, losses = self._xp.columns(batch), np.zeros(count)

@@ -48,17 +48,12 @@ class GroupedTrain:
         groups = int(self._labels.max()) + 1
         return (groups, self._inner.rank) if self._inner else (0, groups)
 
-    def project(self, batch: np.ndarray, *, coarse: bool) -> Projection:
-        """Project flat frames, and remember them for `extend`.
-
-        Args:
-            batch: The frames.
-            coarse: Whether the tolerance is loose enough for an `ImpliedResidual`.
-        """
+    def project(self, batch: np.ndarray, epsilon: float) -> Projection:
+        """Project flat frames, and remember them for `extend`."""
         self._complete_if_due()
         self._groups = groups = Regrouping(self._labels, batch, planar=bool(self._inner))
         if self._inner is None:
-            latents, self._residual = self._project_directly(groups, coarse)
+            latents, self._residual = self._project_directly(groups, epsilon)
             return Projection(latents, self._residual, groups.energies, np.zeros(len(batch)))
         self._known = self._inner.project(groups)
         self._losses = groups.energies - _frame_energies(self._known, len(batch))
@@ -96,15 +91,16 @@ class GroupedTrain:
             product = self._inner.basis() @ self.last.basis.reshape(rank, -1)
             self._inner, self.last.basis = None, product.reshape(-1, self.last.rank)
 
-    def _project_directly(self, groups: Regrouping, coarse: bool) -> tuple[np.ndarray, Residual]:
+    def _project_directly(self, groups: Regrouping, epsilon: float) -> tuple[np.ndarray, Residual]:
         channels, frames = self.modes[-1], groups.rows
         by_group = self.last.basis.reshape(-1, channels * self.last.rank)
         self.last.basis = groups.refine(by_group).reshape(-1, self.last.rank)
         self._labels = groups.labels
         weights = groups.roots.repeat(channels)
-        if coarse and frames.shape[1] > len(frames):
+        if frames.shape[1] > len(frames):
             implied = ImpliedResidual(frames, weights, groups.energies, self.last.basis)
-            return implied.latents.T, implied
+            if implied.doubt <= 0.1 * epsilon**2 * groups.energies.sum():
+                return implied.latents.T, implied
         return self.last.split(_XP.columns(frames) * weights[:, None].astype(np.float32))
 
 

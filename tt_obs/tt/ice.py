@@ -19,7 +19,6 @@ from tt_obs.tt.train import TensorTrain
 SMALLEST_EPSILON = 1e-6  # cores are stored in float32
 DOUBLE_BELOW = 1e-4  # finer epsilons are fitted in float64
 GROUPED_FROM = 1e-3  # finer epsilons would make the grouped route's Gram matrices singular
-COARSE_FROM = 3e-3  # finer epsilons need the last core's residual written out
 SPARSE_BELOW = 0.3  # the share of values changing a frame under which grouping is faster
 MARGIN = 0.98  # of the budget; the rest covers rounding in the difference table
 MOST_FRAMES = 2500  # at once; a longer batch is cut, since cost grows with its cube
@@ -148,9 +147,8 @@ class IncrementalFit:
         return MARGIN * (self.epsilon - SMALLEST_EPSILON / 2) ** 2
 
     def _update(self, batch: np.ndarray) -> None:
-        coarse = self._tolerance(0.0, 1.0) >= 0.9 * COARSE_FROM**2
         pairs = zip(self.trains, self.tiling.split(batch), strict=True)
-        views = [train.project(tile, coarse=coarse) for train, tile in pairs]
+        views = [train.project(tile, self.epsilon) for train, tile in pairs]
         energies = np.sum([view.energies for view in views], axis=0)
         losses = np.sum([view.inner_losses + view.residual.energies() for view in views], axis=0)
         energy, loss = float(energies.sum()), float(losses.sum())

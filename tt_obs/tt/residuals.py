@@ -80,6 +80,7 @@ class ImpliedResidual:
 
     Attributes:
         latents: The frames' coefficients on the core, (frames, rank), in float64.
+        doubt: What rounding could hide of the total energy; `energies` includes it.
     """
 
     def __init__(
@@ -97,6 +98,7 @@ class ImpliedResidual:
         captured = np.vecdot(self.latents, self.latents)
         spread = captured - 2 * self.latents @ mean + mean @ mean
         self._energies = energies - captured + 2 * self._offsets + SKEW * spread
+        self.doubt = SKEW * float(spread.sum())
 
     @property
     def shape(self) -> tuple[int, int]:

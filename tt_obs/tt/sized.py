@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tt_obs.tt.backends import Matrix
-from tt_obs.tt.ice import COARSE_FROM, GROUPED_FROM, IncrementalFit
+from tt_obs.tt.ice import GROUPED_FROM, IncrementalFit
 from tt_obs.tt.spectra import largest_counts, leading
 from tt_obs.tt.tiles import Mosaic, Tiling
 
@@ -57,7 +57,7 @@ class SizedFit(IncrementalFit):
             return finest
         # The later a batch, the fewer of its directions can outweigh those already kept.
         gain = FIRST_GAIN * min(1, energy / self.energy) ** 0.5 if self.energy else FIRST_GAIN
-        return max(COARSE_FROM**2, (1 - gain) * loss / energy)
+        return max(finest, (1 - gain) * loss / energy)
 
     def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
         super()._record(latents, gained, chosen)
