@@ -126,6 +126,7 @@ def test_a_trace_replays_to_its_scores(tmp_path):
         ({"env_id": ""}, "--env"),
         ({"env_id": "this:Nothing-v0"}, "registered environment"),
         ({"env_kwargs": {"colour": 1}}, "settings that"),
+        ({"env_kwargs": {"frameskip": "n/a"}}, "settings that"),
     ],
 )
 def test_a_bad_trace_is_refused(tmp_path, capsys, change, message):

@@ -24,7 +24,7 @@ def worst_error(encoder, video, size):
     shape=st.sampled_from([(24, 20, 3), (13, 17), (31, 8, 1), (3, 12, 10), (2, 5)]),
     count=st.integers(1, 120),
     size=st.integers(3, 90),
-    epsilon=st.sampled_from([0.9, 0.3, 0.05, 0.01, 3e-3, 1e-3, 2e-4, 1e-5]),
+    epsilon=st.sampled_from([0.9, 0.3, 0.05, 0.01, 3e-3, 1e-3, 5e-4, 2e-4, 1e-5]),
     tiles=st.sampled_from([None, None, (2, 2)]),
     shortcuts=st.sampled_from([TT_ICE, TT_ICE_STAR, Shortcuts(occupancy=0.05)]),
     seed=st.integers(0, 1000),

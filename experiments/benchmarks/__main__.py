@@ -17,7 +17,7 @@ from experiments.benchmarks.measure import Result, isolated
 from tt_obs.files import write_json
 
 ROOT = Path(__file__).parents[2]
-SCALE_EPSILON = 0.001
+SCALE_EPSILON = 0.0006  # fine enough for 10,000 latent entries
 
 
 def cases() -> dict[str, Callable[[], Result]]:

@@ -13,6 +13,7 @@ from experiments.benchmarks.measure import Result, isolated, peak_bytes, seconds
 from experiments.benchmarks.plain_ttice import PlainTTICE
 
 EPSILON = 0.01
+PCA_GAMES = ("Pong", "Seaquest")  # a dense SVD costs about the same on every game
 
 
 def compare(name: str, count: int) -> Result:
@@ -25,7 +26,7 @@ def compare(name: str, count: int) -> Result:
         if name in workloads.GAMES:
             ours |= isolated(stepping.overheads, name, path)
     result = {"ours": ours, "baseline": isolated(_baseline, name, count)}
-    if name in workloads.GAMES and count <= 1000:
+    if name in PCA_GAMES and count <= 1000:
         result["pca"] = isolated(_incremental_pca, name, count, ours["ranks"][-1])
     return result
 

@@ -57,7 +57,7 @@ class EnvSettings:
         }
         try:
             return gym.make(self.env_id, **kwargs | overrides)
-        except TypeError as error:
+        except (TypeError, gym.error.Error) as error:
             raise ValueError(f"Expected settings that {self.env_id} takes: {error}") from error
 
 

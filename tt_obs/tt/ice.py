@@ -18,7 +18,7 @@ from tt_obs.tt.train import TensorTrain
 
 SMALLEST_EPSILON = 1e-6  # cores are stored in float32
 DOUBLE_BELOW = 1e-4  # finer epsilons are fitted in float64
-GROUPED_FROM = 1e-3  # finer epsilons would make the grouped route's Gram matrices singular
+GROUPED_FROM = 5e-4  # finer epsilons would make the grouped route's Gram matrices singular
 SPARSE_BELOW = 0.3  # the share of values changing a frame under which grouping is faster
 MARGIN = 0.98  # of the budget; the rest covers rounding in the difference table
 MOST_FRAMES = 2500  # at once; a longer batch is cut, since cost grows with its cube

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from tt_obs.tt.backends import Matrix
-from tt_obs.tt.ice import GROUPED_FROM, IncrementalFit
+from tt_obs.tt.ice import IncrementalFit
 from tt_obs.tt.spectra import largest_counts, leading
 from tt_obs.tt.tiles import Mosaic, Tiling
 
+FINEST = 1e-3  # the epsilon until the wanted size is reached
 SPARE = 1.25  # times the wanted size is kept, so that rising directions are not forgotten
 CEILING = 2.0  # times the wanted size is reached before the weakest directions are dropped
 SHORTEST_PIECE = 1250  # frames
@@ -24,7 +25,7 @@ class SizedFit(IncrementalFit):
     """
 
     def __init__(self, tiling: Tiling, size: int, **options: Any) -> None:
-        super().__init__(tiling, GROUPED_FROM, **options)
+        super().__init__(tiling, FINEST, **options)
         # Core d - 1 would keep growing for directions that are then dropped.
         self._shortcuts = replace(self._shortcuts, occupancy=0.0)
         # A train's first column is its background, which would swamp a float32 spectrum.
