@@ -7,11 +7,11 @@ import numpy as np
 
 from tt_obs.threads import in_threads, shares
 from tt_obs.tt import kernels
-from tt_obs.tt.changes import change_rate
 from tt_obs.tt.tiles import Mosaic
 from tt_obs.tt.train import TensorTrain
 
 RESTART_EVERY = 256  # frames; starting again from the reference frame keeps rounding from drifting
+MULTIPLY_FROM = 0.25  # the share of rows touched a frame past which a matrix product is faster
 LARGEST_TABLE = 1 << 31  # bytes
 STRIP = 1 << 23  # elements
 
@@ -77,8 +77,7 @@ class DifferenceTable:
     def encode(self, frames: np.ndarray) -> np.ndarray:
         """Return the latents of consecutive frames, on every core."""
         out = np.empty((len(frames), len(self.origin)), np.float32)
-        # A matrix product does about ten times the arithmetic in the same time.
-        if len(frames) >= 16 and 10 * change_rate(frames) * len(self.row_of) > 3 * len(self.scales):
+        if len(frames) >= 16 and self._rows_touched(frames) > MULTIPLY_FROM:
             step = max(1, 8 * STRIP // len(self.row_of))
             for start in range(0, len(frames), step):
                 self._multiply(frames[start : start + step], out[start : start + step])
@@ -93,6 +92,11 @@ class DifferenceTable:
 
         in_threads(encode_span, shares(len(frames), at_least=32))
         return out
+
+    def _rows_touched(self, frames: np.ndarray) -> float:
+        times = np.linspace(1, len(frames) - 1, 8, dtype=int)
+        changed = (self.row_of[(frames[time] != frames[time - 1]).ravel()] for time in times)
+        return sum(np.count_nonzero(np.bincount(rows)) for rows in changed) / (8 * len(self.scales))
 
     def _multiply(self, frames: np.ndarray, out: np.ndarray) -> None:
         flat = np.ascontiguousarray(frames).reshape(len(frames), -1)
