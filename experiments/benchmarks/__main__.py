@@ -14,6 +14,7 @@ import typer
 
 from experiments.benchmarks import fitting, interfaces, scale, training, workloads
 from experiments.benchmarks.measure import Result, isolated
+from experiments.benchmarks.tables import write_tables
 from tt_obs.files import write_json
 
 ROOT = Path(__file__).parents[2]
@@ -78,14 +79,14 @@ def main(
         os.environ.pop(name, None)
     path = out / "benchmarks.json"
     results = json.loads(path.read_text()) if path.exists() else {"machine": machine()}
-    for name, case in cases().items():
+    known = cases()
+    for name, case in known.items():
         if name not in results and name.startswith(tuple(only or [""])):
             print(name, flush=True)
             results[name] = case()
             write_json(path, results)
-    from experiments.benchmarks.tables import write_tables
-
-    print(write_tables(results, out))
+    ordered = {name: results[name] for name in ("machine", *known) if name in results}
+    print(write_tables(ordered, [name for name in known if name not in results], out))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from experiments.benchmarks.stepping import STEPS
 EQUAL_WITHIN = 1.10
 
 
-def write_tables(results: Result, folder: Path) -> Path:
+def write_tables(results: Result, missing: list[str], folder: Path) -> Path:
     """Write `benchmarks.md` and `growth.png` for whatever has been measured."""
 
     def group(*prefixes: str) -> Result:
@@ -28,7 +28,7 @@ def write_tables(results: Result, folder: Path) -> Path:
     environment.filters["n"] = lambda value, digits=0: f"{value:,.{digits}f}"
     environment.filters["mean"] = lambda rows, key: geometric_mean(r[key] for r in rows.values())
     page = environment.get_template("benchmarks.md.jinja").render(
-        results=results, group=group, ratios=ratios
+        results=results, missing=missing, group=group, ratios=ratios
     )
     (folder / "benchmarks.md").write_text(page + "\n", encoding="utf-8")
     if group("scale") and group("growth"):
