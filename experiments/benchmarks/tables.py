@@ -61,7 +61,9 @@ def _growth(scale: Result, sized: list[Result]) -> Figure:
     seconds.plot(frames, [r["fit"] for r in sized], "o-", color="C2", label="latent size 256")
     memory.plot(frames, [r["peak"] / 1e9 for r in sized], "o-", color="C2")
     for axis, label in ((seconds, "seconds to fit"), (size, "latent size"), (memory, "peak GB")):
-        axis.set(xlabel="Seaquest frames", ylabel=label, xlim=(0, None), ylim=(0, None))
+        axis.set(
+            xlabel="Seaquest frames", ylabel=label, xlim=(0, None), ylim=(0, 1.1 * axis.dataLim.y1)
+        )
         axis.spines[["top", "right"]].set_visible(False)
     seconds.legend(frameon=False, fontsize=8)
     return figure
