@@ -21,6 +21,9 @@ DOUBLE_BELOW = 1e-4  # finer epsilons are fitted in float64
 GROUPED_FROM = 5e-4  # finer epsilons would make the grouped route's Gram matrices singular
 SPARSE_BELOW = 0.3  # the share of values changing a frame under which grouping is faster
 MARGIN = 0.98  # of the budget; the rest covers rounding in the difference table
+# A long batch has a long tail of weak directions that later frames will use. Spending its whole
+# budget would drop them, so past this many frames it spends a falling share: 76% at 2,500.
+THRIFTY_FROM, THRIFT = 1250, 0.4
 MOST_FRAMES = 2500  # at once; a longer batch is cut, since cost grows with its cube
 MOST_BYTES = 1 << 29  # of one batch, in the form that a route works on
 
@@ -136,7 +139,7 @@ class IncrementalFit:
             wanted = change_rate(batch) < SPARSE_BELOW
         occupancy = self._shortcuts.occupancy
         return [
-            GroupedTrain(modes, start, occupancy=occupancy)
+            GroupedTrain(modes, start, occupancy=occupancy, tile=len(self._modes) > 1)
             if possible and wanted and self.epsilon >= GROUPED_FROM
             else DenseTrain(self.xp, modes, start, occupancy=occupancy, tight=self._tight)
             for modes, start in zip(self._modes, self._starts, strict=True)
@@ -162,7 +165,8 @@ class IncrementalFit:
         skipped = self._shortcuts.skip and loss <= tolerance * energy
         if energy and chosen.any() and not skipped:
             loss = float(losses[~chosen].sum())
-            gained, spent = self._extend(views, chosen, tolerance * energy - loss)
+            share = min(1, THRIFTY_FROM / len(batch)) ** THRIFT
+            gained, spent = self._extend(views, chosen, share * (tolerance * energy - loss))
             loss += spent
         self.frame_count += len(batch)
         self.energy += energy
