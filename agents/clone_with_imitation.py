@@ -15,6 +15,7 @@ def main(
     out: Path = Path("runs/imitation"),
     episodes: int = 6,
     epochs: int = 15,
+    games: int = 5,
     max_steps: int | None = None,
 ) -> None:
     """Record, fit, clone and play."""
@@ -37,7 +38,7 @@ def main(
 
     agent = tt_obs.Agent.from_policy(policy, encoder, demos)
     agent.save(out / "agent")
-    print(tt_obs.play(agent, games=5))
+    print(tt_obs.play(agent, games))
 
 
 if __name__ == "__main__":

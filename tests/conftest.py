@@ -1,4 +1,5 @@
 import os
+import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import Phase, settings
 
 import tt_obs
+from tt_obs.cli import main
 
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
 settings.register_profile(
@@ -27,6 +29,20 @@ def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         if find_spec(mark.args[0]) is None:
             pytest.skip(f"needs {mark.args[0]}")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Run a command in an empty folder; return what it printed, or its error."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["tt-obs", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    return run
 
 
 @pytest.fixture(params=["cpu:0", "cuda"])
@@ -69,4 +85,4 @@ def encoder(encoder_path):
 
 @pytest.fixture(scope="session")
 def agent(demos, encoder):
-    return tt_obs.clone(demos[:2], encoder)
+    return tt_obs.clone(demos[:2], encoder, "predictor")

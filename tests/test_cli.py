@@ -8,24 +8,9 @@ import pytest
 
 import tt_obs
 from tests.offline import offline_records
-from tt_obs.cli import main
 
 ROOT = Path(__file__).parents[1]
 QUICK = "--episodes 2 --max-steps 300 --latent-size 32 --epochs 2 --games 2"
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Run a command in an empty folder; return what it printed, or its error."""
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["tt-obs", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or capsys.readouterr().out
-
-    monkeypatch.chdir(tmp_path)
-    return run
 
 
 def test_the_steps_one_by_one(command, tmp_path):
@@ -121,6 +106,7 @@ def test_a_players_name_stays_text_in_the_report(tmp_path):
         ("record Pong --out notes", "already there"),
         ("fit missing --out out", "demos.json"),
         ("import notes --out out", "action trace"),
+        ("export missing --out a-v0", "demos.json"),
         ("play missing", "policy file"),
     ],
 )
@@ -141,16 +127,3 @@ def test_help_loads_no_heavy_library():
     loaded = {row.split("|")[-1].strip() for row in result.stderr.splitlines()}
     assert "record" in result.stdout
     assert not loaded & {"torch", "numba", "scipy", "matplotlib"}
-
-
-@pytest.mark.parametrize(
-    ("program", "options"),
-    [
-        pytest.param("clone_with_imitation", "--epochs 2", marks=pytest.mark.needs("imitation")),
-        ("ppo_on_latents", "--steps 256"),
-    ],
-)
-def test_the_example_programs_run(program, options, tmp_path):
-    line = f"{ROOT}/agents/{program}.py --out {tmp_path}/out --episodes 2 --max-steps 400 {options}"
-    result = subprocess.run([sys.executable, *line.split()], capture_output=True, text=True)
-    assert "Score" in result.stdout, result.stderr

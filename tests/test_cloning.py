@@ -12,6 +12,7 @@ from tests import plain
 from tt_obs.cloning.sweep import initial_weights, train_sweep
 from tt_obs.demos.latents import Latents
 from tt_obs.optimization import PAPER_SETTINGS, Setting
+from tt_obs.training import Run
 
 
 def policy_actions(agent, frames):
@@ -21,11 +22,18 @@ def policy_actions(agent, frames):
 
 def agent_actions(agent, frames):
     agent.reset()
-    return np.array([agent.act(frame) for frame in frames])
+    return np.array([agent.act(frame, deterministic=True) for frame in frames])
 
 
-def test_the_default_recipe_learns_the_demonstrations(agent, demos):
+@pytest.fixture(scope="module")
+def default_agent(demos):
+    return tt_obs.clone(demos[:2], epochs=20)
+
+
+def test_both_networks_learn_the_demonstrations(agent, default_agent, demos):
     assert tt_obs.action_accuracy(agent, demos[:2]) > 0.95
+    assert tt_obs.action_accuracy(default_agent, demos[:2]) > 0.9
+    assert (default_agent.design.network, default_agent.encoder.tiles) == ("screen", (14, 10))
 
 
 def test_the_policy_is_the_papers(agent):
@@ -37,10 +45,19 @@ def test_the_policy_is_the_papers(agent):
     assert agent.policy.action_space == env.action_space
 
 
-@pytest.mark.parametrize(("stack_size", "tiles"), [(4, None), (1, None), (3, (2, 2))])
-def test_the_folded_agent_acts_as_its_policy(demos, stack_size, tiles):
+@pytest.mark.parametrize(
+    ("recipe", "stack_size", "tiles"),
+    [
+        ("predictor", 4, None),
+        ("predictor", 1, None),
+        ("predictor", 3, (2, 2)),
+        ("default", 4, None),
+        ("default", 2, (14, 10)),
+    ],
+)
+def test_the_folded_agent_acts_as_its_policy(demos, recipe, stack_size, tiles):
     encoder = tt_obs.fit_tt(demos[:1], tiles=tiles)
-    agent = tt_obs.clone(demos[:1], encoder, stack_size=stack_size, epochs=10)
+    agent = tt_obs.clone(demos[:1], encoder, recipe, stack_size=stack_size, epochs=6)
     for frames in (demos[2].frames[50:], demos[1].frames[70:75]):
         expected = policy_actions(agent, frames)
         assert np.mean(agent_actions(agent, frames) == expected) > 0.99
@@ -51,9 +68,8 @@ def test_the_sweep_equals_separate_plain_runs(demos, encoder, torch_device):
     start = initial_weights(4 * encoder.latent_size, (50,) * 5, 6, seed=0)
     settings = [Setting(1e-3, 1.0), Setting(1e-4, 1e-4)]
     options = {"epochs": 2, "batch_size": 256, "seed": 0}
-    outcomes = train_sweep(
-        start, settings, training, validation, device=torch.device(torch_device), **options
-    )
+    run = Run(device=torch.device(torch_device), **options)
+    outcomes = train_sweep(start, settings, training, validation, run)
     for setting, outcome in zip(settings, outcomes, strict=True):
         expected = train_plainly(start, setting, training, validation, **options)
         assert outcome.validation_loss == pytest.approx(expected, rel=2e-3)
@@ -63,24 +79,26 @@ def test_the_papers_recipe_keeps_the_best_of_nine(demos, encoder):
     agent = tt_obs.clone(demos, encoder, "paper", epochs=4)
     training, validation = Latents(demos[:2], encoder), Latents(demos[2:], encoder)
     start = initial_weights(4 * encoder.latent_size, (50,) * 5, 6, seed=0)
-    options = {"epochs": 4, "batch_size": 128, "seed": 0, "device": torch.device("cpu")}
-    outcomes = train_sweep(start, PAPER_SETTINGS, training, validation, **options)
+    outcomes = train_sweep(start, PAPER_SETTINGS, training, validation, Run(4, 128))
     assert len({outcome.validation_loss for outcome in outcomes}) == 9
     assert agent.training["validation_loss"] == min(o.validation_loss for o in outcomes)
     with pytest.raises(ValueError, match="at least 2 episodes"):
         tt_obs.clone(demos[:1], encoder, "paper")
 
 
-def test_a_seed_decides_the_agent(demos, encoder):
+@pytest.mark.parametrize("recipe", ["default", "predictor"])
+def test_a_seed_decides_the_agent(demos, encoder, recipe):
     first, again, other = (
-        tt_obs.clone(demos[:1], encoder, epochs=1, seed=seed).policy.weights()["0.weight"]
+        tt_obs.clone(demos[:1], encoder, recipe, epochs=1, seed=seed).weights["action.weight"]
         for seed in (0, 0, 1)
     )
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
-def test_agents_survive_files_and_pickles(agent, demos, tmp_path):
+@pytest.mark.parametrize("which", ["agent", "default_agent"])
+def test_agents_survive_files_and_pickles(request, which, demos, tmp_path):
+    agent = request.getfixturevalue(which)
     agent.save(tmp_path / "agent")
     expected = agent_actions(agent, demos[2].frames)
     for other in (tt_obs.load_agent(tmp_path / "agent"), pickle.loads(pickle.dumps(agent))):
@@ -98,8 +116,9 @@ def test_an_agent_refuses_another_encoder(agent, demos, tmp_path):
         tt_obs.load_agent(tmp_path / "agent")
 
 
-def test_changes_to_the_policy_reach_the_agent_and_its_file(agent, demos, tmp_path):
-    agent, frames = pickle.loads(pickle.dumps(agent)), demos[0].frames[:20]
+@pytest.mark.parametrize("which", ["agent", "default_agent"])
+def test_changes_to_the_policy_reach_the_agent_and_its_file(request, which, demos, tmp_path):
+    agent, frames = pickle.loads(pickle.dumps(request.getfixturevalue(which))), demos[0].frames[:20]
     assert set(agent_actions(agent, frames)) != {5}
     agent.policy.action_net.bias.data[5] = 1e6
     agent.save(tmp_path / "tuned")

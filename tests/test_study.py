@@ -32,7 +32,7 @@ epochs = 1
 learning_rates = [1e-3]
 weight_decays = [0.01]
 [predictor]
-recipe = "default"
+recipe = "predictor"
 epochs = 1
 """
 

@@ -9,8 +9,11 @@ if TYPE_CHECKING:
     from tt_obs.cloning.agent import Agent as Agent
     from tt_obs.cloning.agent import load_agent as load_agent
     from tt_obs.cloning.bridge import to_trajectories as to_trajectories
+    from tt_obs.cloning.dagger import dagger as dagger
     from tt_obs.cloning.policy import LatentPolicy as LatentPolicy
     from tt_obs.cloning.recipes import clone as clone
+    from tt_obs.demos.exporting import export_minari as export_minari
+    from tt_obs.demos.importing import import_demos as import_demos
     from tt_obs.demos.recording import record as record
     from tt_obs.demos.store import Demos as Demos
     from tt_obs.demos.store import load_demos as load_demos
@@ -21,11 +24,13 @@ if TYPE_CHECKING:
     from tt_obs.encoders.module import from_module as from_module
     from tt_obs.encoders.pixels import fit_pixels as fit_pixels
     from tt_obs.encoders.tt import TTEncoder as TTEncoder
+    from tt_obs.encoders.tt_fit import fit_regions as fit_regions
     from tt_obs.encoders.tt_fit import fit_tt as fit_tt
     from tt_obs.evaluation.accuracy import action_accuracy as action_accuracy
     from tt_obs.evaluation.gameplay import play as play
     from tt_obs.evaluation.inspection import inspect as inspect
     from tt_obs.evaluation.reconstruction import reconstruction_error as reconstruction_error
+    from tt_obs.experts.choosing import on_ram as on_ram
     from tt_obs.files import FormatError as FormatError
     from tt_obs.jobs import run as run
     from tt_obs.optimization import Setting as Setting
@@ -57,11 +62,16 @@ _MODULES = {
     "run_study": "study.running",
     "Setting": "optimization",
     "clone": "cloning.recipes",
+    "fit_regions": "encoders.tt_fit",
     "fit_tt": "encoders.tt_fit",
+    "dagger": "cloning.dagger",
+    "export_minari": "demos.exporting",
+    "import_demos": "demos.importing",
     "import_trace": "demos.traces",
     "load_agent": "cloning.agent",
     "load_demos": "demos.store",
     "load_encoder": "encoders.loading",
+    "on_ram": "experts.choosing",
     "play": "evaluation.gameplay",
     "reconstruction_error": "evaluation.reconstruction",
     "record": "demos.recording",

@@ -1,14 +1,18 @@
 """Checks on arguments that several parts of the package take."""
 
 import math
+from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 
+T = TypeVar("T")
 MOST_FRAME_VALUES = 3840 * 2160 * 3
 LARGEST_LATENT = 100_000
+LONGEST_EPISODE = 10_000_000  # steps: 46 hours at 60 frames a second
 
 
 def checked_count(name: str, value: object, *, least: int = 1, most: int = 2**31) -> int:
@@ -28,6 +32,14 @@ def checked_chance(name: str, value: object) -> float:
     if not (isinstance(value, Real) and 0 <= float(value) < 1):
         raise ValueError(f"Expected {name} to be a chance from 0 to under 1, got {value!r}.")
     return float(value)
+
+
+def checked_choice(name: str, value: T, known: Collection[T]) -> T:
+    """Return `value` if it is among `known`."""
+    if value not in known:
+        listed = ", ".join(str(choice) for choice in known if choice is not None)
+        raise ValueError(f"Expected {name} among {listed}, got {value!r}.")
+    return value
 
 
 def checked_frames(frames: object, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -50,12 +62,17 @@ def checked_frames(frames: object, shape: tuple[int, ...] | None = None) -> np.n
             f"Expected frames of shape {wanted}, got {frames.shape}. Pass frames before any "
             "resizing or stacking, and one frame as frame[None]."
         )
-    if not 0 < math.prod(frames.shape[1:]) <= MOST_FRAME_VALUES:
+    check_frame_size(frames.shape[1:])
+    return frames
+
+
+def check_frame_size(shape: tuple[int, ...]) -> None:
+    """Raise ValueError unless frames of `shape` are within the limit."""
+    if not 0 < math.prod(shape) <= MOST_FRAME_VALUES or min(shape, default=1) < 1:
         raise ValueError(
             f"Expected 1 to {MOST_FRAME_VALUES:,} values a frame (4K colour), got frames of shape "
-            f"{frames.shape[1:]}. Scale them down."
+            f"{shape}. Scale them down."
         )
-    return frames
 
 
 def require(module: str, extra: str) -> ModuleType:

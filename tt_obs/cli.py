@@ -24,14 +24,14 @@ app = typer.Typer(
 
 Game = Annotated[str, Argument(help="An Atari game such as Pong, or an environment id.")]
 DemoFolder = Annotated[Path, Argument(metavar="DEMOS", help="A folder of demonstrations.")]
-NewFolder = Annotated[Path, Option(help="A new or empty folder.")]
+NewFolder = Annotated[Path, Option(help="A new folder, or one that this command began.")]
 Expert = Annotated[str, Option(help="scripted, zoo, random or an SB3 checkpoint's path.")]
 Episodes = Annotated[int, Option(help="Episodes to record.")]
 Noise = Annotated[float, Option(help="The chance of a random action; the expert's is stored.")]
 MaxSteps = Annotated[int | None, Option(help="Cut games at this many steps.")]
 Epsilon = Annotated[float | None, Option(help="The relative error allowed for each batch.")]
 LatentSize = Annotated[int | None, Option(help="A latent size, instead of an epsilon.")]
-Recipe = Annotated[str, Option(help="default, paper or imitation.")]
+Recipe = Annotated[str, Option(help="default, paper, predictor, imitation or cnn.")]
 Epochs = Annotated[int | None, Option(help="Passes over the data.")]
 Games = Annotated[int, Option(help="Games to score.")]
 Seed = Annotated[int, Option(help="The first seed.")]
@@ -58,9 +58,9 @@ def run(
 ) -> None:
     """Record, fit, train and play: the main job.
 
-    The latent has 256 entries unless you give an epsilon or a size.
+    An epsilon or a latent size asks for one train, in place of the recipe's own encoder.
     """
-    print(tt_obs.run(**locals()))
+    print(_scores_text(tt_obs.run(**locals())))
     print(f"Report: {out / 'report.html'}")
 
 
@@ -82,20 +82,38 @@ def record(
 
 @app.command("import")
 def import_(
-    source: Annotated[Path, Argument(help="An action trace (JSON).")],
+    source: Annotated[Path, Argument(help="A file or a folder.")],
     out: NewFolder,
-    env: Annotated[str | None, Option(help="The environment, instead of the trace's.")] = None,
+    env: Annotated[str | None, Option(help="The environment that was played, or none.")] = None,
     episodes: Annotated[int | None, Option(help="Import only the first few.")] = None,
+    channels: Annotated[str | None, Option(help="The source's colours: rgb or bgr.")] = None,
+    action_set: Annotated[str | None, Option(help="Atari's numbering: minimal or full.")] = None,
+    frame_skip: Annotated[int | None, Option(help="Emulator frames to a source frame.")] = None,
+    label_delay: Annotated[int, Option(help="Source frames by which actions lag.")] = 0,
 ) -> None:
-    """Read other people's demonstrations."""
-    _describe(tt_obs.import_trace(source, out, env_id=env, episodes=episodes), out)
+    """Read other people's demonstrations.
+
+    SOURCE is an action trace, an .npz, a folder of videos or image folders beside action logs, or
+    the files of imitation, Minari, d3rlpy, Atari-HEAD or the Atari Games Dataset.
+    """
+    options = dict(locals())
+    _describe(tt_obs.import_demos(env_id=options.pop("env"), **options), out)
+
+
+@app.command()
+def export(
+    demos: DemoFolder, out: Annotated[Path, Option(help="A new folder, named like pong-v0.")]
+) -> None:
+    """Write demonstrations as a Minari data set, without loss."""
+    tt_obs.export_minari(demos, out)
+    print(f"Exported: {out}")
 
 
 @app.command()
 def fit(
     demos: DemoFolder,
     out: Annotated[Path, Option(help="A new file.")],
-    encoder: Annotated[str, Option(help="The kind: tt, ae, vae or pixels.")] = "tt",
+    encoder: Annotated[str, Option(help="The kind: tt, regions, ae, vae or pixels.")] = "tt",
     episodes: Annotated[int | None, Option(help="Use only the first few.")] = None,
     epsilon: Epsilon = None,
     latent_size: LatentSize = None,
@@ -116,25 +134,31 @@ def fit(
     from tt_obs.checks import checked_count
     from tt_obs.demos.store import as_demos, hold_out
     from tt_obs.encoders.kinds import LEARNED, checked_options, fit_encoder
+    from tt_obs.resuming import produce, stamped
 
     options, frames = checked_options(encoder, config), as_demos(demos)
     if episodes is not None:
         frames = frames[: checked_count("--episodes", episodes, most=len(frames))]
     if start:
         options["start"] = tt_obs.load_encoder(start)
-    with _tracker(out, config, folder=False) as tracker:
+
+    def work(tracker: "Tracker", checkpoints: Path) -> str:
+        training = frames
         if encoder in LEARNED:
-            frames, options["validation"] = hold_out(frames, f"the {encoder}")
-            if latent_size is None:
-                options["latent_size"] = tt_obs.fit_tt(
-                    frames, options.pop("epsilon", None)
-                ).latent_size
+            training, options["validation"] = hold_out(frames, f"the {encoder}")
+            options["checkpoints"], target = checkpoints, options.pop("epsilon", None)
+            options["latent_size"] = latent_size or tt_obs.fit_tt(training, target).latent_size
         with tracker.phase("fit"):
-            fitted = fit_encoder(encoder, frames, tracker=tracker, **options)
+            fitted = fit_encoder(encoder, training, tracker=tracker, **options)
         fitted.save(out)
         tracker.summary(latent_size=fitted.latent_size, ranks=getattr(fitted, "ranks", None))
         tracker.artifact("encoder", out)
-    print(f"Fitted {fitted.latent_size:,} latent entries in {tracker.seconds['fit']:.1f} s: {out}")
+        return (
+            f"Fitted {fitted.latent_size:,} latent entries in {tracker.seconds['fit']:.1f} s: {out}"
+        )
+
+    job = stamped(config, frames.checksums, start and options["start"].fingerprint)
+    print(produce(out, job, work, folder=False))
 
 
 @app.command()
@@ -158,8 +182,8 @@ def inspect(
 @app.command()
 def train(
     demos: DemoFolder,
-    encoder: Annotated[Path, Option(help="A fitted encoder's file.")],
     out: NewFolder,
+    encoder: Annotated[Path | None, Option(help="A file; by default the recipe fits one.")] = None,
     recipe: Recipe = "default",
     epochs: Epochs = None,
     seed: Seed = 0,
@@ -168,14 +192,22 @@ def train(
 ) -> None:
     """Train a policy, and save it with its encoder as an agent."""
     config = dict(locals())
-    episodes, fitted = tt_obs.load_demos(demos), tt_obs.load_encoder(encoder)
+    from tt_obs.cloning.recipes import checked_recipe
+    from tt_obs.resuming import produce, stamped
+
+    episodes, fitted = tt_obs.load_demos(demos), encoder and tt_obs.load_encoder(encoder)
     options = {name: config[name] for name in ("seed", "epochs", "device")}
-    with _tracker(out, config, folder=True) as tracker:
-        agent = tt_obs.clone(episodes, fitted, recipe, tracker=tracker, **options)
+    options["recipe"] = checked_recipe(recipe)
+
+    def work(tracker: "Tracker", checkpoints: Path) -> str:
+        agent = tt_obs.clone(episodes, fitted, tracker=tracker, checkpoints=checkpoints, **options)
         agent.save(out)
         tracker.summary(**agent.training)
         tracker.artifact("agent", out)
-    print(f"Trained in {sum(tracker.seconds.values()):.1f} s: {out}")
+        return f"Trained in {sum(tracker.seconds.values()):.1f} s: {out}"
+
+    job = stamped(config, episodes.checksums, fitted and fitted.fingerprint)
+    print(produce(out, job, work, folder=True))
 
 
 @app.command()
@@ -185,18 +217,24 @@ def play(
     seed: Seed = 1_000_000,
     max_steps: MaxSteps = None,
     video: Annotated[Path | None, Option(help="A new MP4 file for the first game.")] = None,
+    env: Annotated[str | None, Option(help="The environment, if the agent names none.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     wandb: Wandb = False,
 ) -> None:
     """Score an agent. The video and log go into its folder unless you name a file."""
     config, player = dict(locals()), tt_obs.load_agent(agent)
-    video = video or _numbered(agent, "play", "mp4")
-    with _tracker(video, config, folder=False) as tracker:
+    from tt_obs.files import unused
+
+    video = unused(video or _numbered(agent, "play", "mp4"), folder=False)
+    player.origin.settings(env, None)  # before a log is begun
+    with tt_obs.Tracker(f"{video}.jsonl", config, wandb=wandb) as tracker:
         with tracker.phase("play"):
-            scores = tt_obs.play(player, games, seed=seed, max_steps=max_steps, video=video)
+            scores = tt_obs.play(
+                player, games, seed=seed, max_steps=max_steps, video=video, env_id=env
+            )
         tracker.summary(score=asdict(scores))
         tracker.media("play", video)
-    print(json.dumps(asdict(scores)) if as_json else f"{scores}\nVideo: {video}")
+    print(json.dumps(asdict(scores)) if as_json else f"{_scores_text(scores)}\nVideo: {video}")
 
 
 @app.command()
@@ -224,18 +262,19 @@ def main() -> None:
 
 
 def _describe(demos: "tt_obs.Demos", out: Path) -> None:
-    mean = sum(demos.scores) / len(demos)
-    print(f"{len(demos)} episodes, {demos.frame_count:,} frames, mean score {mean:.1f}: {out}")
+    info, mean = demos.info, sum(demos.scores) / len(demos)
+    score = f", mean score {mean:.1f}" if info.rewarded else ""
+    print(f"{len(demos)} episodes, {demos.frame_count:,} frames{score}: {out}")
+    place = info.env.env_id if info.env else "No environment (name one with --env)"
+    print(
+        f"{place}; frames {demos[0].frame_shape}; actions {info.action_names or info.action_space}"
+    )
+
+
+def _scores_text(scores: Any) -> str:
+    return f"{scores}\n{scores.drift}" if scores.drift else str(scores)
 
 
 def _numbered(folder: Path, stem: str, suffix: str) -> Path:
     names = (folder / f"{stem}-{number}.{suffix}" for number in range(1, sys.maxsize))
     return next(name for name in names if not name.exists())
-
-
-def _tracker(out: Path, config: dict[str, Any], *, folder: bool) -> "Tracker":
-    """Check that `out` is free, and start a log beside it."""
-    from tt_obs.files import unused
-
-    log = Path(f"{unused(out, folder=folder).resolve()}.jsonl")
-    return tt_obs.Tracker(log, config, wandb=config["wandb"])

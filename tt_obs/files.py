@@ -1,27 +1,34 @@
 """The container of every stored file: safetensors with a version, settings and a checksum."""
 
+import glob
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 PathLike = str | os.PathLike[str]
-VERSIONS = {"encoder": 1, "policy": 1, "episode": 1, "demos": 1}
+VERSIONS = {"encoder": 1, "policy": 2, "episode": 2, "demos": 2, "checkpoint": 1}
+LOCK = ".lock"
+DRAFT = ".????????????.{}"  # the pattern of the folder in which a file or folder is drafted
 _DTYPES = {"BOOL": "?"} | {
     f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "fiu" for size in (1, 2, 4, 8)
 }
 
-_NONSENSE = SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError
+_NONSENSE = (
+    *(SafetensorError, ValueError, LookupError, TypeError, AttributeError),
+    *(ArithmeticError, RecursionError),
+)
 
 
 class FormatError(ValueError):
@@ -46,6 +53,11 @@ def digest(settings: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> st
     return state.hexdigest()
 
 
+def content_digest(path: PathLike) -> str:
+    """Return a hash of a file's bytes."""
+    return digest({}, {"bytes": np.fromfile(path, np.uint8)})
+
+
 def write(
     path: PathLike, kind: str, settings: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
 ) -> None:
@@ -67,8 +79,8 @@ def write(
         draft.chmod(mode)
 
 
-def read(path: PathLike, kind: str) -> Stored:
-    """Map a file of `kind`, and check that it is whole."""
+def read(path: PathLike, kind: str, verified: str | None = None) -> Stored:
+    """Map a file of `kind`, and check that it is whole, unless it has the `verified` checksum."""
     path = Path(path)
     if not path.is_file():
         got = "a folder" if path.is_dir() else "nothing there"
@@ -89,7 +101,7 @@ def read(path: PathLike, kind: str) -> Stored:
             if name != "__metadata__"
         }
         settings = json.loads(metadata["settings"])
-        if digest(settings, tensors) != metadata["checksum"]:
+        if (verified or digest(settings, tensors)) != metadata["checksum"]:
             raise ValueError("its checksum does not match")
     return Stored(settings, tensors, metadata["checksum"])
 
@@ -126,17 +138,49 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a draft path; the file or folder made there becomes `path` in one step, or vanishes."""
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    # A folder of its own also catches the temporary files of the libraries that write there.
+    desk = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    desk.mkdir()
     try:
-        yield draft
+        yield (draft := desk / path.name)
         if draft.is_file():
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         draft.replace(path)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        shutil.rmtree(desk, ignore_errors=True)
+
+
+def discard_drafts(folder: Path, name: str | None = None) -> None:
+    """Remove what killed writers left in `folder`: the drafts of `name`, or all."""
+    for desk in folder.glob(DRAFT.format("*" if name is None else glob.escape(name))):
+        if set(desk.name[1:13]) <= set("0123456789abcdef"):
+            shutil.rmtree(desk, ignore_errors=True)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Be the only writer to `folder`, which is made if need be. A kill ends the claim."""
+    new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise FileExistsError(
+            f"Expected {folder} to be idle, but another job is running there. Wait for it to end."
+        ) from error
+    try:
+        with lock:
+            discard_drafts(folder)
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows keeps a file that is open
+                    (folder / LOCK).unlink()
+    finally:
+        if new:
+            with suppress(OSError):  # only an empty folder goes
+                folder.rmdir()
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -153,7 +197,9 @@ def write_json(path: PathLike, value: object) -> None:
 def unused(path: PathLike, *, folder: bool) -> Path:
     """Return `path` if writing there loses nothing: it is absent, or the wanted empty folder."""
     path = Path(path)
-    if path.exists() and not (folder and path.is_dir() and not any(path.iterdir())):
+    empty = folder and path.is_dir()
+    empty = empty and all(p.name == LOCK or p.match(DRAFT.format("*")) for p in path.iterdir())
+    if path.exists() and not empty:
         raise FileExistsError(
             f"Expected a new {'or empty folder' if folder else 'file'} at {path}, but something "
             "is already there. Choose another path, or remove it first."

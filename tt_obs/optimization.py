@@ -33,7 +33,9 @@ def batches_per_epoch(count: int, batch_size: int) -> int:
     return max(1, count // batch_size)
 
 
-def shuffled_batches(count: int, batch_size: int, epochs: int, seed: int) -> Iterator[np.ndarray]:
+def shuffled_batches(
+    count: int, batch_size: int, epochs: int, seed: int | np.random.Generator
+) -> Iterator[np.ndarray]:
     """Yield batches of indices. All have one size, since batch norm needs full batches."""
     generator = np.random.default_rng(seed)
     for _ in range(epochs):

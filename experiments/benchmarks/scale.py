@@ -50,7 +50,7 @@ def _whole_job(options: dict[str, Any], path: Path) -> Result:
         fit_peak = peak_bytes()
         with tracker.phase("save"):
             encoder.save(path)
-        agent = tt_obs.clone(demos, encoder, epochs=5, tracker=tracker)
+        agent = tt_obs.clone(demos, encoder, "predictor", epochs=5, tracker=tracker)
         with tracker.phase("play"):
             scores = tt_obs.play(agent, 5)
     peak = peak_bytes()

@@ -4,46 +4,47 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
 
 from tt_obs import files
-from tt_obs.cloning.weights import Weights, affine_layers, hidden_sizes, logits_after
+from tt_obs.actions import Action, choices, decide
+from tt_obs.checks import checked_choice
+from tt_obs.cloning.actors import PredictorActor, Restlessness, ViewActor
+from tt_obs.cloning.origin import Origin
+from tt_obs.cloning.weights import Weights, hidden_sizes, widened
 from tt_obs.demos.store import Demos
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.loading import check_fingerprint, load_encoder
-from tt_obs.envs.settings import EnvSettings
-from tt_obs.wrappers.stacker import latent_space
+from tt_obs.encoders.tt import TTEncoder
+from tt_obs.observations import Observation
+from tt_obs.wrappers.single import LatentObservation
+from tt_obs.wrappers.stacker import checked_layout, checked_stack_size, latent_space
 
 if TYPE_CHECKING:
-    from tt_obs.cloning.policy import LatentPolicy
+    from tt_obs.cloning.policy import LatentPolicy, StoredPolicy
 
 ENCODER_FILE, POLICY_FILE = "encoder.safetensors", "policy.safetensors"
+PREDICTOR = "predictor"
 
 
 @dataclass(frozen=True)
-class Origin:
-    """What an agent learned from.
+class Design:
+    """What kind of policy an agent's weights are for.
 
     Attributes:
-        env: The settings that its demonstrations were played under.
-        source: Who or what played them.
-        demonstrator_score: Their mean score; None where noise or single lives would understate it.
-        max_steps: The length at which they were cut, if any was.
+        network: "predictor", the paper's on latents; or "screen" or "nature", on views.
+        stack_size: Frames in an observation.
+        restless: Whether it draws discrete actions by chance while the game shows nothing new.
     """
 
-    env: EnvSettings
-    source: str
-    demonstrator_score: float | None
-    max_steps: int | None
+    network: str = PREDICTOR
+    stack_size: int = 4
+    restless: bool = False
 
-    @classmethod
-    def of(cls, demos: Demos) -> "Origin":
-        """Describe `demos`."""
-        info = demos.info
-        cut = not info.one_life and not all(episode.terminated for episode in demos)
-        score = None if info.one_life or info.noise else float(np.mean(demos.scores))
-        return cls(info.env, info.source, score, max(map(len, demos)) if cut else None)
+    def __post_init__(self) -> None:
+        checked_choice("a network", self.network, (PREDICTOR, "screen", "nature"))
+        checked_stack_size(self.stack_size)
 
 
 class Agent:
@@ -51,82 +52,147 @@ class Agent:
 
     Attributes:
         encoder: Its encoder.
-        stack_size: Frames in an observation.
+        design: Its kind of policy.
         origin: What it learned from.
-        training: The recipe, and the setting that it chose.
+        training: The recipe, the setting that it chose, and the error of the frames it knows.
     """
 
     def __init__(
-        self, encoder: Encoder, weights: Weights, origin: Origin, training: dict[str, Any]
+        self,
+        encoder: Encoder,
+        weights: Weights,
+        design: Design,
+        origin: Origin,
+        training: dict[str, Any],
     ) -> None:
-        self.stack_size, extra = divmod(weights["0.weight"].shape[1], encoder.latent_size)
-        if extra:
+        inputs = design.stack_size * encoder.latent_size + origin.layout.state_size
+        if design.network == PREDICTOR and weights["0.weight"].shape[1] != inputs:
             raise ValueError(
                 f"Expected a policy for stacks of {encoder.latent_size} latent entries, got one "
                 f"with {weights['0.weight'].shape[1]} inputs. Pass the encoder it was trained on."
             )
-        self.encoder, self.origin, self.training = encoder, origin, training
-        self._weights = weights
-        self._policy: LatentPolicy | None = None
-        self._actor: _Actor | None = None
+        self.encoder, self.design, self.origin, self.training = encoder, design, origin, training
+        self._weights, self._restlessness = weights, Restlessness()
+        self._policy: StoredPolicy | None = None
+        self._actor: PredictorActor | ViewActor | None = None
 
     @classmethod
     def from_policy(cls, policy: "LatentPolicy", encoder: Encoder, demos: Demos) -> "Agent":
         """Make an agent of a `LatentPolicy` that was trained elsewhere, on `demos`."""
-        if not hasattr(policy, "load_weights"):
+        weights: Weights = getattr(policy, "weights", dict)()
+        if "0.weight" not in weights:
             raise TypeError(
                 f"Expected a tt_obs.LatentPolicy, got {type(policy).__name__}. Other policies play "
                 "in the wrapped environment, as usual in SB3."
             )
-        return cls(encoder, policy.weights(), Origin.of(demos), {"recipe": "custom"})
+        origin = Origin.of(demos)
+        design = _predictor_design(weights, encoder, origin)
+        return cls(encoder, weights, design, origin, {"recipe": "custom"})
 
     @property
-    def action_count(self) -> int:
-        """The number of actions to choose from."""
-        return len(self._weights["action.bias"])
+    def stack_size(self) -> int:
+        """Frames in an observation."""
+        return self.design.stack_size
 
     @property
-    def policy(self) -> "LatentPolicy":
-        """An SB3 policy for the wrapped environment. Changes to it count from the next `reset`."""
-        if self._policy is None:
-            from tt_obs.cloning.policy import LatentPolicy
-
-            space, hidden = latent_space(self.encoder, self.stack_size), hidden_sizes(self._weights)
-            self._policy = LatentPolicy(space, spaces.Discrete(self.action_count), hidden=hidden)
-            self._policy.load_weights(self._weights)
-        return self._policy
-
-    def reset(self) -> None:
-        """Start a new game."""
-        self._refresh()
-        if self._actor is not None:
-            self._actor.reset()
-
-    def act(self, frame: np.ndarray) -> int:
-        """Return the likeliest action after the game's next frame."""
-        if self._actor is None:
-            self._actor = _Actor(self.encoder, self._weights)
-        return int(self._actor.logits(frame).argmax())
-
-    def save(self, folder: files.PathLike) -> None:
-        """Write the policy and a copy of the encoder to a new folder, atomically."""
-        self._refresh()
-        settings = {"encoder": self.encoder.fingerprint, "training": self.training}
-        with files.replacing(files.unused(folder, folder=True)) as draft:
-            self.encoder.write(draft / ENCODER_FILE)
-            settings["origin"] = asdict(self.origin)
-            files.write(draft / POLICY_FILE, "policy", settings, self._weights)
-
-    def _refresh(self) -> None:
+    def weights(self) -> Weights:
+        """The policy's weights, with any changes that were made to `policy`."""
         if self._policy is not None:
             now = self._policy.weights()
             if not all(np.array_equal(now[name], old) for name, old in self._weights.items()):
                 self._actor = None
             self._weights = now
+        return self._weights
+
+    @property
+    def policy(self) -> "StoredPolicy":
+        """An SB3 policy for the wrapped environment. Changes to it count from the next `reset`."""
+        if self._policy is None:
+            from tt_obs.cloning.policy import LatentPolicy, ViewPolicy, viewer_for
+
+            layout, network = self.origin.layout, self.design.network
+            spaces = latent_space(self.encoder, self.stack_size, layout), self.origin.action_space
+            if network == PREDICTOR:
+                self._policy = LatentPolicy(*spaces, hidden=hidden_sizes(self._weights))
+            else:
+                sizes = {"stack_size": self.stack_size, "state_size": layout.state_size}
+                viewer = viewer_for(network, self.encoder)
+                self._policy = ViewPolicy(*spaces, network=network, viewer=viewer, **sizes)
+            self._policy.load_weights(self._weights)
+        return self._policy
+
+    def tunable(self, *_: Any, **__: Any) -> "StoredPolicy":
+        """Stand in for a policy class: `PPO(agent.tunable, env)` trains this agent in place.
+
+        Batch norm and dropout stay as in play, or PPO would update another policy than it ran.
+        """
+        self.policy.settled = True
+        return self.policy
+
+    def check_env(self, env: gym.Env[Any, Any]) -> None:
+        """Raise ValueError if `env` contradicts the settings that this agent was trained under."""
+        if found := self.origin.contradictions(env):
+            raise ValueError(
+                f"Expected the environment that the agent was trained in, got one with "
+                f"{'; '.join(found)}. Use those settings, or train on demonstrations from this one."
+            )
+        checked_layout(env.observation_space, self.encoder, report_error=False)
+
+    def wrap(self, env: gym.Env[Any, Any] | None = None, **options: Any) -> LatentObservation:
+        """Return the agent's own environment, or `env` once checked, wrapped for `policy`."""
+        env = self.origin.settings(None, None).make() if env is None else env
+        self.check_env(env)
+        return LatentObservation(env, self.encoder, self.stack_size, **options)
+
+    def widened(self, encoder: TTEncoder) -> "Agent":
+        """Return this agent on an encoder that `fit_tt(start=agent.encoder)` made.
+
+        A predictor gives the new entries no weight, and so acts as before. A network on views keeps
+        its weights, and sees the same picture with the detail that was missing.
+        """
+        places, weights = encoder.places_of(self.encoder), self.weights
+        if self.design.network == PREDICTOR:
+            weights = widened(weights, places, encoder.latent_size, self.stack_size)
+        return Agent(encoder, weights, self.design, self.origin, self.training)
+
+    def seed(self, seed: int) -> None:
+        """Decide the actions that a restless agent draws from here on."""
+        self._restlessness.generator = np.random.default_rng([seed, 2])
+
+    def reset(self) -> None:
+        """Start a new game."""
+        self._restlessness.reset()
+        if self.weights and self._actor is not None:  # reading the weights notices any change
+            self._actor.reset()
+
+    def act(self, frame: Observation, *, deterministic: bool = False) -> Action:
+        """Return the likeliest action after the game's next observation.
+
+        Unless `deterministic`, a restless agent draws one instead when the game seems stuck.
+        """
+        space, (frame, state) = self.origin.action_space, self.origin.layout.split(frame)
+        if self._actor is None:
+            parts, network = (self.encoder, self._weights, self.stack_size), self.design.network
+            self._actor = (
+                PredictorActor(*parts)
+                if network == PREDICTOR
+                else ViewActor(*parts, network, space, len(state))
+            )
+        outputs = self._actor.outputs(frame, state)
+        if self.design.restless and not deterministic and choices(space):
+            outputs = self._restlessness.stirred(frame, state, outputs)
+        return decide(space, outputs)
+
+    def save(self, folder: files.PathLike) -> None:
+        """Write the policy and a copy of the encoder to a new folder, atomically."""
+        settings = {"encoder": self.encoder.fingerprint, "training": self.training}
+        settings |= {"design": asdict(self.design), "origin": self.origin.to_json()}
+        with files.replacing(files.unused(folder, folder=True)) as draft:
+            self.encoder.write(draft / ENCODER_FILE)
+            files.write(draft / POLICY_FILE, "policy", settings, self.weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._refresh()
-        return Agent, (self.encoder, self._weights, self.origin, self.training)
+        return Agent, (self.encoder, self.weights, self.design, self.origin, self.training)
 
 
 def load_agent(folder: files.PathLike, *, module: Any = None) -> Agent:
@@ -139,41 +205,20 @@ def load_agent(folder: files.PathLike, *, module: Any = None) -> Agent:
         folder /= "agent"
     stored = files.read(folder / POLICY_FILE, "policy")
     encoder = load_encoder(folder / ENCODER_FILE, module=module)
+    settings, weights = stored.settings, stored.tensors
     with files.parsing(folder / POLICY_FILE, "policy"):
-        fingerprint, origin = stored.settings["encoder"], stored.settings["origin"]
-        origin = Origin(**origin | {"env": EnvSettings(**origin["env"])})
+        fingerprint = settings["encoder"]
     check_fingerprint(encoder, fingerprint, f"the agent in {folder}")
     with files.parsing(folder / POLICY_FILE, "policy"):
-        return Agent(encoder, stored.tensors, origin, stored.settings["training"])
+        if "design" in settings:
+            origin, design = Origin.from_json(settings["origin"]), Design(**settings["design"])
+        else:  # version 1 had only predictors, and only discrete actions
+            actions = {"action_space": {"type": "Discrete", "n": len(weights["action.bias"])}}
+            origin = Origin.from_json(settings["origin"] | actions)
+            design = _predictor_design(weights, encoder, origin)
+        return Agent(encoder, weights, design, origin, settings["training"])
 
 
-class _Actor:
-    """The policy with its first layer folded into the encoder.
-
-    A frame's latent is never formed. The stream returns what the frame adds to the first layer
-    from each place in the stack, and those are summed as the frame ages.
-    """
-
-    def __init__(self, encoder: Encoder, weights: Weights) -> None:
-        self._layers = affine_layers(weights)
-        matrix, bias = self._layers[0]
-        places = matrix.reshape(len(bias), -1, encoder.latent_size)[:, ::-1] / np.float32(
-            encoder.scale
-        )
-        self._bias = bias - (places @ encoder.center.astype(np.float64)).sum(1).astype(np.float32)
-        self._stream = encoder.stream(places.transpose(2, 1, 0).reshape(encoder.latent_size, -1))
-        self._shape = places.shape[1], len(bias)
-        self._due: np.ndarray | None = None  # row k: what past frames add, k steps from now
-
-    def reset(self) -> None:
-        self._stream.reset()
-        self._due = None
-
-    def logits(self, frame: np.ndarray) -> np.ndarray:
-        due = self._stream.encode(frame).reshape(self._shape)
-        if self._due is None:  # the first frame fills the stack
-            due = np.cumsum(due[::-1], axis=0)[::-1]
-        else:
-            due[:-1] += self._due[1:]
-        self._due = due
-        return logits_after(self._layers, due[0] + self._bias)
+def _predictor_design(weights: Weights, encoder: Encoder, origin: Origin) -> Design:
+    latents = weights["0.weight"].shape[1] - origin.layout.state_size
+    return Design(PREDICTOR, max(1, latents // encoder.latent_size))

@@ -1,112 +1,242 @@
-"""Ways to train a predictor on demonstrations."""
+"""Ways to train an agent on demonstrations."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tt_obs.checks import checked_count, require
-from tt_obs.cloning.agent import Agent, Origin
+import numpy as np
+from gymnasium import spaces
+
+from tt_obs.actions import output_count
+from tt_obs.checkpoints import Checkpoint
+from tt_obs.checks import checked_choice, checked_count, require
+from tt_obs.cloning.agent import PREDICTOR, Agent, Design
 from tt_obs.cloning.bridge import train_with_bc
-from tt_obs.cloning.sweep import Outcome, initial_weights, train_sweep
-from tt_obs.cloning.weights import PAPER_HIDDEN
+from tt_obs.cloning.origin import Origin
+from tt_obs.cloning.policy import LatentPolicy, policy_on_views, viewer_for
+from tt_obs.cloning.sweep import initial_weights, train_sweep
+from tt_obs.cloning.trainers import Outcome, Trainer, train_directly, train_each
+from tt_obs.cloning.weights import PAPER_HIDDEN, Weights, for_raw_state, hidden_sizes
 from tt_obs.demos.latents import Latents
 from tt_obs.demos.store import Demos, as_demos, hold_out
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
+from tt_obs.encoders.kinds import fit_encoder
 from tt_obs.encoders.loading import as_encoder
-from tt_obs.files import PathLike
+from tt_obs.files import PathLike, digest
 from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS, Setting
 from tt_obs.tracking import Tracker, phase
+from tt_obs.training import Run, seeded
+
+_Data = tuple[Demos, Demos | None]  # episodes to train on, and held-out ones
+MOST_EPOCHS = 40  # that an effort comes to
+KNOWN_FRAMES = 200  # of the training frames, whose error says what the encoder knows
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train. With several settings, held-out episodes choose among them."""
+    """How to train.
+
+    Attributes:
+        name: What agents record.
+        settings: With several, held-out episodes choose among them.
+        epochs: Passes over the data; 0 leaves them to `effort`.
+        hidden: The widths of the predictor's layers.
+        batch_size: Steps in a batch.
+        trainer: What trains one setting. By default, predictors train side by side.
+        network: See `Design`.
+        restless: See `Design`.
+        effort: Training takes this many examples times the root of the number of steps.
+        encoder: The kind of encoder that it fits when it is given none.
+    """
 
     name: str
     settings: Sequence[Setting]
-    epochs: int
+    epochs: int = 0
     hidden: Sequence[int] = PAPER_HIDDEN
     batch_size: int = 256
-    trainer: Callable[..., list[Outcome]] = train_sweep
+    trainer: Trainer | None = None
+    network: str = PREDICTOR
+    restless: bool = False
+    effort: float = 1000
+    encoder: str = "tt"
+
+    def epochs_for(self, steps: int) -> int:
+        """Return how many passes to make over `steps` steps."""
+        return self.epochs or min(max(1, round(self.effort / math.sqrt(steps))), MOST_EPOCHS)
 
 
+_PREDICTOR = Recipe(PREDICTOR, [Setting(1e-2, 0.3)], epochs=20, restless=True)
+_DEFAULT = Recipe(
+    "default",
+    [Setting(3e-3, 0.1)],
+    batch_size=64,
+    network="screen",
+    restless=True,
+    encoder="regions",
+)
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("default", [Setting(1e-2, 0.3)], epochs=20),
+        _DEFAULT,
         Recipe("paper", PAPER_SETTINGS, PAPER_EPOCHS, batch_size=128),
-        Recipe("imitation", [Setting(1e-2, 0.3)], epochs=20, trainer=train_with_bc),
+        replace(_PREDICTOR, name="imitation", trainer=train_with_bc),
+        _PREDICTOR,
+        replace(
+            _DEFAULT,
+            name="cnn",
+            settings=[Setting(5e-4, 0.1)],
+            network="nature",
+            effort=2000,
+            encoder="pixels",
+        ),
     )
 }
 
 
-def checked_recipe(name: str) -> Recipe:
-    """Return the recipe called `name`, if it can run here."""
-    if name not in RECIPES:
-        raise ValueError(f"Expected a recipe among {', '.join(RECIPES)}, got {name!r}.")
-    if name == "imitation":
+def checked_recipe(recipe: str | Recipe) -> Recipe:
+    """Return a recipe, given it or its name, if it can run here."""
+    if not isinstance(recipe, Recipe):
+        recipe = RECIPES[checked_choice("a recipe", recipe, RECIPES)]
+    if recipe.trainer is train_with_bc:
         require("imitation", "imitation")
-    return RECIPES[name]
+    return recipe
 
 
 def clone(
     demos: Demos | PathLike,
-    encoder: Encoder | PathLike,
+    encoder: Encoder | PathLike | None = None,
     recipe: str | Recipe = "default",
     *,
     seed: int = 0,
     epochs: int | None = None,
     stack_size: int = 4,
     validation: Demos | None = None,
+    start: Agent | None = None,
     device: str | None = None,
     tracker: Tracker | None = None,
+    checkpoints: PathLike | None = None,
 ) -> Agent:
     """Train an agent to choose the actions in `demos`.
 
     Args:
         demos: Demonstrations, or their folder.
-        encoder: An encoder, or its file.
-        recipe: "default"; "paper" for its nine AdamW settings, chosen by held-out cross-entropy;
-            or "imitation" to train with `imitation.algorithms.bc.BC`. Or a `Recipe`.
+        encoder: An encoder, or its file. Without one, the recipe fits its own.
+        recipe: "default", a small convolutional network on a view of each latent; "paper", its
+            predictor under nine AdamW settings; "predictor", that under one; "imitation", the same
+            through `imitation.algorithms.bc.BC`; "cnn", NatureCNN on pixels. Or a `Recipe`.
         seed: Decides the initial weights and the order of batches.
         epochs: Passes over the data, instead of the recipe's number.
         stack_size: Frames in an observation.
         validation: Held-out episodes. Without them, "paper" holds out the last tenth of `demos`.
+        start: An agent to train further, on its own encoder. It is unchanged.
         device: A torch device to train on.
-        tracker: Receives loss curves, and the seconds spent encoding and training.
+        tracker: Receives loss curves, and the seconds spent fitting, encoding and training.
+        checkpoints: A folder to keep progress in. The same call goes on from there.
     """
-    method = recipe if isinstance(recipe, Recipe) else checked_recipe(recipe)
-    place, recipe = checked_device(device), method.name
-    epochs = checked_count("epochs", method.epochs if epochs is None else epochs)
-    seed = checked_count("seed", seed, least=0)
-    demos, encoder = as_demos(demos), as_encoder(encoder)
-    origin = Origin.of(demos)
-    if validation is None and len(method.settings) > 1:
-        demos, validation = hold_out(demos, f'recipe "{recipe}"')
-    if sum(map(len, demos)) < 2:
+    recipe, place, demos = checked_recipe(recipe), checked_device(device), as_demos(demos)
+    seed, origin = checked_count("seed", seed, least=0), Origin.of(demos)
+    if epochs is not None:
+        checked_count("epochs", epochs)
+    if validation is None and len(recipe.settings) > 1:
+        demos, validation = hold_out(demos, f'recipe "{recipe.name}"')
+    if (steps := sum(map(len, demos))) < 2:
         raise ValueError("Expected at least 2 steps to train on, got 1. Record longer episodes.")
-    with phase(tracker, "encode"):
-        training = Latents(demos, encoder, stack_size)
-        held_out = Latents(validation, encoder, stack_size) if validation else None
-    inputs = stack_size * encoder.latent_size
-    with phase(tracker, "train"):
-        outcomes = method.trainer(
-            initial_weights(inputs, method.hidden, demos.info.action_count, seed),
-            method.settings,
-            training,
-            held_out,
-            epochs=epochs,
-            batch_size=min(method.batch_size, len(training)),
-            seed=seed,
-            device=place,
-            tracker=tracker,
+    if encoder is None and start:
+        encoder = start.encoder
+    if encoder is None:
+        with phase(tracker, "fit"):
+            encoder = fit_encoder(recipe.encoder, demos, tracker=tracker)
+    encoder = as_encoder(encoder)
+    recipe = _suited(recipe, encoder)
+    design = Design(recipe.network, stack_size, recipe.restless)
+    if start and (start.encoder, start.design) != (encoder, design):
+        raise ValueError(
+            f"Expected an agent to start from with this encoder and {design}, got {start.design}. "
+            "Use its recipe, and `agent.widened(encoder)` for an encoder that was fitted further."
         )
-    best = min(outcomes, key=_rank)
-    summary: dict[str, Any] = {"recipe": recipe, "epochs": epochs, "seed": seed}
+    weights = start.weights if start else None
+    epochs, batch_size = epochs or recipe.epochs_for(steps), min(recipe.batch_size, steps)
+    job = (demos.checksums, encoder.fingerprint, design, recipe.settings, recipe.hidden)
+    checkpoint = Checkpoint(
+        checkpoints, job=(*job, epochs, batch_size, seed, digest({}, weights or {}))
+    )
+    run = Run(epochs, batch_size, seed, place, tracker, checkpoint)
+    train = _train_predictor if recipe.network == PREDICTOR else _train_on_views
+    best = min(train(recipe, encoder, stack_size, (demos, validation), weights, run), key=_rank)
+    summary: dict[str, Any] = {"recipe": recipe.name, "epochs": epochs, "seed": seed}
     summary |= asdict(best.setting) | {"validation_loss": best.validation_loss}
-    return Agent(encoder, best.weights, origin, summary)
+    with phase(tracker, "encode"):
+        summary["known_error"] = known_error(encoder, demos)
+    return Agent(encoder, best.weights, design, origin, summary)
+
+
+def known_error(encoder: Encoder, demos: Demos) -> float | None:
+    """Return the error that 19 in 20 frames stay under; None for encoders that cannot drift."""
+    if not encoder.decodes or encoder.kind == "pixels":
+        return None
+    stream, stride, errors = encoder.stream(), 1 + demos.frame_count // KNOWN_FRAMES, []
+    for episode in demos[:: 1 + len(demos) // KNOWN_FRAMES]:
+        times = np.arange(min(stride, len(episode)) // 2, len(episode) + 1, stride)
+        errors += [encoder.frame_error(f, stream.encode(f)) for f in episode.frames_at(times)]
+    return float(np.quantile(errors, 0.95))
+
+
+def _suited(recipe: Recipe, encoder: Encoder) -> Recipe:
+    """Return the recipe to use. Views need a linear encoder, so the default has a stand-in."""
+    if recipe.network == PREDICTOR or encoder.linear:
+        return recipe
+    if recipe is _DEFAULT:
+        return _PREDICTOR
+    raise ValueError(
+        f'Expected a tensor train or pixels for the recipe "{recipe.name}", got an encoder of the '
+        f"kind {encoder.kind}. Leave the encoder out."
+    )
+
+
+def _train_predictor(
+    recipe: Recipe, encoder: Encoder, stack_size: int, data: _Data, start: Weights | None, run: Run
+) -> list[Outcome]:
+    with phase(run.tracker, "encode"):
+        training = Latents(data[0], encoder, stack_size)
+        validation = Latents(data[1], encoder, stack_size) if data[1] else None
+    center, scale = training.state_standardization()
+    for latents in filter(None, (training, validation)):
+        latents.states = (latents.states - center) / scale
+    inputs, actions = training.observation_size, training.action_space
+    if start is None:
+        start = initial_weights(inputs, recipe.hidden, output_count(actions), run.seed)
+    else:  # the reverse of the change at the end, and without the heads that only SB3 trains
+        start = for_raw_state(start, -center / scale, 1 / scale)
+        start = {n: a for n, a in start.items() if not n.startswith(("value.", "log_std"))}
+    with phase(run.tracker, "train"):
+        if recipe.trainer is None:
+            outcomes = train_sweep(start, recipe.settings, training, validation, run)
+        else:
+            space = spaces.Box(-np.inf, np.inf, (inputs,))
+            policy = LatentPolicy(space, actions, hidden=hidden_sizes(start))
+            policy.load_weights(start)
+            outcomes = train_each(
+                policy, recipe.trainer, recipe.settings, training, validation, run
+            )
+    return [replace(each, weights=for_raw_state(each.weights, center, scale)) for each in outcomes]
+
+
+def _train_on_views(
+    recipe: Recipe, encoder: Encoder, stack_size: int, data: _Data, start: Weights | None, run: Run
+) -> list[Outcome]:
+    with phase(run.tracker, "encode"):
+        viewer = viewer_for(recipe.network, encoder)
+        training = viewer.windows(data[0], stack_size)
+        validation = viewer.windows(data[1], stack_size) if data[1] else None
+    with phase(run.tracker, "train"), seeded(run.seed):
+        sizes = stack_size, training.states.shape[1]
+        policy = policy_on_views(recipe.network, training.action_space, *sizes)
+        policy.calibrate(training)
+        policy.load_weights(start or {})
+        trainer = recipe.trainer or train_directly
+        return train_each(policy, trainer, recipe.settings, training, validation, run)
 
 
 def _rank(outcome: Outcome) -> float:

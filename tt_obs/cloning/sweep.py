@@ -7,7 +7,6 @@ one wide matrix product; the small layers after them run as batched products.
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, pairwise
 
@@ -16,21 +15,15 @@ import torch
 import torch.nn.functional as F
 from threadpoolctl import threadpool_limits
 
+from tt_obs.actions import ActionSpace
+from tt_obs.cloning.losses import action_losses
+from tt_obs.cloning.trainers import Outcome, batch_of
 from tt_obs.cloning.weights import NORM_EPSILON, Weights
 from tt_obs.demos.latents import Latents
 from tt_obs.optimization import Setting, batches_per_epoch, cosine_decay, shuffled_batches
 from tt_obs.progress import progress
 from tt_obs.threads import in_threads, shares, thread_count
-from tt_obs.tracking import Tracker
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A trained predictor and its cross-entropy on held-out episodes, if there were any."""
-
-    setting: Setting
-    weights: Weights
-    validation_loss: float | None
+from tt_obs.training import Run
 
 
 def initial_weights(inputs: int, hidden: Sequence[int], actions: int, seed: int) -> Weights:
@@ -50,45 +43,49 @@ def train_sweep(
     settings: Sequence[Setting],
     training: Latents,
     validation: Latents | None,
-    *,
-    epochs: int,
-    batch_size: int,
-    seed: int,
-    device: torch.device,
-    tracker: Tracker | None = None,
+    run: Run,
 ) -> list[Outcome]:
     """Train from `start` under each setting, with cosine decay; return an outcome for each."""
+    device, epochs = run.device, run.epochs
     parts = shares(len(settings), at_least=2) if device.type == "cpu" else [slice(None)]
-    teams = [_Models(start, settings[part], device) for part in parts]
-    per_epoch = batches_per_epoch(len(training), batch_size)
-    batches = enumerate(shuffled_batches(len(training), batch_size, epochs, seed))
+    teams = [_Models(start, settings[part], training.action_space, device) for part in parts]
+    per_epoch = batches_per_epoch(len(training), run.batch_size)
+    state = {f"{k}.{n}": t for k, team in enumerate(teams) for n, t in team.tensors().items()}
+    checkpoint, optimizers = run.checkpoint.part(teams=parts), [team.optimizer for team in teams]
+    first = checkpoint.restore(state, optimizers)
+    batches = enumerate(shuffled_batches(len(training), run.batch_size, epochs, run.seed))
+    batches = islice(batches, first * per_epoch, None)  # type: ignore[assignment]
 
     def learn(team: _Models, epoch: list[tuple[int, np.ndarray]]) -> list[float]:
         losses = torch.zeros(len(team.settings), device=device)
         buffer = training.observations(epoch[0][1])
         for done, steps in epoch:
             decay = cosine_decay(done, epochs * per_epoch)
-            losses += team.learn(*_batch(training, steps, device, buffer), decay)
+            losses += team.learn(*batch_of(training, steps, device, buffer), decay)
             bar.update(team is teams[0])
         return list((losses / per_epoch).tolist())
 
     with _cores_for(len(teams)), progress("Training", epochs * per_epoch, "batches") as bar:
-        for number in range(1, epochs + 1):
+        bar.update(first * per_epoch)
+        for number in range(first + 1, epochs + 1):
             losses = in_threads(partial(learn, epoch=list(islice(batches, per_epoch))), teams)
-            if tracker:
+            if run.tracker:
                 curves = zip(settings, chain(*losses), strict=True)
-                tracker.log("train", number, **{f"loss {s}": loss for s, loss in curves})
+                run.tracker.log("train", number, **{f"loss {s}": loss for s, loss in curves})
+            checkpoint.keep(state, optimizers, done=number, epochs=epochs)
         return list(chain(*in_threads(lambda team: team.outcomes(validation, device), teams)))
 
 
 class _Models:
     """Predictors of one shape. Row k of each tensor belongs to setting k."""
 
-    def __init__(self, start: Weights, settings: Sequence[Setting], device: torch.device) -> None:
+    def __init__(
+        self, start: Weights, settings: Sequence[Setting], space: ActionSpace, device: torch.device
+    ) -> None:
         def repeated(array: np.ndarray) -> torch.Tensor:
             return torch.tensor(np.stack([array] * len(settings)), device=device)
 
-        self.settings = settings
+        self.settings, self._space = settings, space
         self._statistics = {
             n: repeated(a) for n, a in start.items() if n.endswith(("mean", "ance"))
         }
@@ -103,7 +100,11 @@ class _Models:
             for row, gradient in zip(rows, self._gradients, strict=True):
                 row.grad = gradient[k]
             groups.append({"params": rows, "weight_decay": setting.weight_decay})
-        self._optimizer = torch.optim.AdamW(groups, fused=True)
+        self.optimizer = torch.optim.AdamW(groups, fused=True)
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """Return all that training changes."""
+        return self._statistics | {"first": self._first, "small": self._small}
 
     def learn(self, inputs: torch.Tensor, actions: torch.Tensor, decay: float) -> torch.Tensor:
         """Take one step; return each predictor's loss before it."""
@@ -113,9 +114,9 @@ class _Models:
         first_gradient, small_gradient = torch.autograd.grad(losses.sum(), (first, small))
         _product(first_gradient, inputs, out=self._gradients[0].flatten(0, 1))
         self._gradients[1].copy_(small_gradient)
-        for group, setting in zip(self._optimizer.param_groups, self.settings, strict=True):
+        for group, setting in zip(self.optimizer.param_groups, self.settings, strict=True):
             group["lr"] = decay * setting.learning_rate
-        self._optimizer.step()
+        self.optimizer.step()
         return losses.detach()
 
     def outcomes(self, validation: Latents | None, device: torch.device) -> list[Outcome]:
@@ -129,7 +130,7 @@ class _Models:
     def _mean_losses(self, latents: Latents, device: torch.device) -> list[float]:
         total = torch.zeros(len(self.settings), device=device)
         for steps in latents.spans():
-            inputs, actions = _batch(latents, steps, device)
+            inputs, actions = batch_of(latents, steps, device)
             first = _product(self._first.flatten(0, 1), inputs.T)
             total += self._losses(first, self._small, actions, training=False).sum(1)
         return list((total / len(latents)).tolist())
@@ -156,14 +157,7 @@ class _Models:
             units = F.batch_norm(units, mean, variance, gain, bias, training, eps=NORM_EPSILON)
             hidden = units.relu_().view(shape)
         logits = torch.baddbmm(named["action.bias"][..., None], named["action.weight"], hidden)
-        return F.cross_entropy(logits, actions.expand(len(small), -1), reduction="none")
-
-
-def _batch(
-    latents: Latents, steps: np.ndarray, device: torch.device, buffer: np.ndarray | None = None
-) -> tuple[torch.Tensor, torch.Tensor]:
-    inputs, actions = latents.observations(steps, buffer), latents.actions[steps]
-    return torch.from_numpy(inputs).to(device), torch.from_numpy(actions).to(device)
+        return action_losses(self._space, logits, actions)
 
 
 def _product(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:

@@ -28,6 +28,22 @@ def affine_layers(weights: Weights) -> list[tuple[np.ndarray, np.ndarray]]:
     return [*layers, (weights["action.weight"], weights["action.bias"])]
 
 
+def for_raw_state(weights: Weights, center: np.ndarray, scale: np.ndarray) -> Weights:
+    """Return weights that take state as it comes, given those that take it standardised."""
+    first = weights["0.weight"].copy()
+    on_state = first[:, first.shape[1] - len(center) :]
+    on_state /= scale
+    return weights | {"0.weight": first, "0.mean": weights["0.mean"] + on_state @ center}
+
+
+def widened(weights: Weights, places: np.ndarray, latent_size: int, stack_size: int) -> Weights:
+    """Return weights for a longer latent, in which the old entries now stand at `places`."""
+    old, on_state = np.hsplit(weights["0.weight"], [stack_size * len(places)])
+    new = np.zeros((len(old), stack_size, latent_size), np.float32)
+    new[..., places] = old.reshape(len(old), stack_size, -1)
+    return weights | {"0.weight": np.hstack([new.reshape(len(old), -1), on_state])}
+
+
 def logits_after(layers: list[tuple[np.ndarray, np.ndarray]], first: np.ndarray) -> np.ndarray:
     """Return logits, given the first layer's output before its ReLU."""
     for matrix, bias in layers[1:]:

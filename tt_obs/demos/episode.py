@@ -1,82 +1,89 @@
 """One episode on disk: each frame XORed with the one before, in Zstandard chunks."""
 
 import math
+import tempfile
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import zstandard
 
 from tt_obs import files
-from tt_obs.checks import MOST_FRAME_VALUES, checked_frames
+from tt_obs.checks import LONGEST_EPISODE, MOST_FRAME_VALUES, check_frame_size, checked_frames
+from tt_obs.observations import NO_STATE
 
 CHUNK_BYTES = 1 << 23  # of raw frames; chunks decode independently
 
 
 class EpisodeWriter:
-    """Compresses frames as they arrive. Nothing appears on disk until `finish`."""
+    """Compresses frames as they arrive, into a nameless file in `folder`. Close it after use."""
 
-    def __init__(self, first_frame: np.ndarray) -> None:
-        self._shape = checked_frames(np.asarray(first_frame)[None]).shape[1:]
-        self._chunk_frames = max(1, CHUNK_BYTES // math.prod(self._shape))
-        self._previous = np.zeros(self._shape, np.uint8)
+    def __init__(self, folder: Path) -> None:
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._chunk = self._compressor.compressobj()
-        self._data, self._ends = bytearray(), [0]
-        self._actions: list[int] = []
-        self._taken: list[int] = []
-        self._rewards: list[float] = []
-        self._add_frame(first_frame)
+        self._data, self._ends = tempfile.TemporaryFile(dir=folder), [0]  # noqa: SIM115
+        self._previous: np.ndarray | None = None
+        self._states: list[np.ndarray] = []
 
-    def add(self, action: int, reward: float, frame: np.ndarray, taken: int | None = None) -> None:
-        """Append an action, its reward, the next frame and any action `taken` in its place."""
-        self._taken.append(action if taken is None else taken)
-        self._actions.append(action)
-        self._rewards.append(reward)
-        if len(self._actions) % self._chunk_frames == 0:
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def add(self, frame: np.ndarray, state: np.ndarray = NO_STATE) -> None:
+        """Append a frame, and the state that came with it."""
+        shape = None if self._previous is None else self._previous.shape
+        frame = checked_frames(np.asarray(frame)[None], shape)[0]
+        if self._previous is None:
+            self._previous = np.zeros(frame.shape, np.uint8)
+        elif len(self) % _chunk_frames(frame.shape) == 0:
             self._end_chunk()
-        self._add_frame(frame)
+            self._previous[:] = 0
+        if len(self) > LONGEST_EPISODE:
+            raise ValueError(f"Expected at most {LONGEST_EPISODE:,} steps in an episode. Cut it.")
+        if state.size and not np.isfinite(state).all():
+            raise ValueError(f"Expected finite state at step {len(self)}, got {state}. Mend it.")
+        self._previous ^= frame
+        self._data.write(self._chunk.compress(self._previous.data))
+        self._previous[:] = frame
+        self._states.append(state)
 
-    def finish(self, path: Path, *, terminated: bool, seed: int | None) -> None:
-        """Write the episode atomically."""
+    def finish(self, path: Path, tensors: dict[str, np.ndarray], **settings: object) -> None:
+        """Write the episode atomically, with its actions and rewards and further settings."""
+        assert self._previous is not None
         self._end_chunk()
-        settings = {
-            "frame_shape": list(self._shape),
-            "chunk_frames": self._chunk_frames,
-            "terminated": terminated,
-            "seed": seed,
-        }
-        tensors: dict[str, np.ndarray] = {
-            "chunks": np.frombuffer(self._data, np.uint8),
-            "chunk_ends": np.array(self._ends, np.int64),
-            "actions": np.array(self._actions, np.int64),
-            "rewards": np.array(self._rewards, np.float64),
-        }
-        if self._taken != self._actions:
-            tensors["taken"] = np.array(self._taken, np.int64)
+        self._data.flush()
+        shape = self._previous.shape
+        settings |= {"frame_shape": list(shape), "chunk_frames": _chunk_frames(shape)}
+        chunks = np.memmap(self._data, np.uint8, "r")
+        tensors = tensors | {"chunks": chunks, "chunk_ends": np.array(self._ends, np.int64)}
+        if self._states[0].size:
+            tensors["states"] = np.stack(self._states)
         files.write(path, "episode", settings, tensors)
 
-    def _add_frame(self, frame: np.ndarray) -> None:
-        self._previous ^= checked_frames(np.asarray(frame)[None], self._shape)[0]
-        self._data += self._chunk.compress(self._previous.data)
-        self._previous[:] = frame
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._data.close()
 
     def _end_chunk(self) -> None:
-        self._data += self._chunk.flush()
-        self._ends.append(len(self._data))
-        self._chunk, self._previous[:] = self._compressor.compressobj(), 0
+        self._data.write(self._chunk.flush())
+        self._ends.append(self._data.tell())
+        self._chunk = self._compressor.compressobj()
 
 
 class Episode:
     """T actions and rewards, and T + 1 frames: action t was chosen on seeing frame t.
 
     Attributes:
-        actions: int64, (T,).
+        actions: (T, *action_space.shape); int64 unless they are continuous.
         taken: What the game was given: `actions`, but for a recording's noise.
         rewards: float64, (T,), unclipped.
+        states: float64, (T + 1, S): what dictionary observations hold beside their images.
         terminated: Whether the game (or life) ended, rather than being cut.
         seed: What the environment was reset with, if known.
+        stamp: A hash of what it was made from, by which an interrupted job knows its own work.
     """
 
     def __init__(self, path: Path) -> None:
@@ -89,13 +96,19 @@ class Episode:
                 np.array(stored.tensors[k]) for k in ("actions", "rewards")
             )
             self.taken = np.array(stored.tensors.get("taken", self.actions))
+            self.states = np.array(stored.tensors.get("states", np.zeros((len(self) + 1, 0))))
+            self.stamp: str | None = stored.settings.get("stamp")
             self._chunk_frames = int(stored.settings["chunk_frames"])
+            check_frame_size(self.frame_shape)
             size = math.prod(self.frame_shape)
             if not 0 < size * self._chunk_frames <= max(CHUNK_BYTES, MOST_FRAME_VALUES):
                 raise ValueError(f"it claims chunks of {self._chunk_frames} {self.frame_shape}")
             chunks = math.ceil((len(self) + 1) / self._chunk_frames)
-            if len(stored.tensors["chunk_ends"]) != chunks + 1 or len(self.rewards) != len(self):
+            counts = (len(self.rewards), len(self.taken), len(self.states) - 1)
+            if len(stored.tensors["chunk_ends"]) != chunks + 1 or set(counts) != {len(self)}:
                 raise ValueError("its frames, actions and rewards differ in number")
+            if not 0 < len(self) <= LONGEST_EPISODE:
+                raise ValueError(f"it claims {len(self):,} steps")
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -120,7 +133,7 @@ class Episode:
 
     def frames_at(self, times: np.ndarray) -> np.ndarray:
         """Return the frames at `times`, decoding only the chunks that hold them."""
-        tensors = files.read(self.path, "episode").tensors
+        tensors = files.read(self.path, "episode", self.checksum).tensors
         frames = np.empty((len(times), *self.frame_shape), np.uint8)
         chunks, offsets = np.divmod(times, self._chunk_frames)
         for index in np.unique(chunks):
@@ -143,6 +156,10 @@ class Episode:
         with files.parsing(self.path, "episode"):
             _decode(tensors["chunks"][slice(*tensors["chunk_ends"][index : index + 2])], out)
         return out
+
+
+def _chunk_frames(shape: tuple[int, ...]) -> int:
+    return max(1, CHUNK_BYTES // math.prod(shape))
 
 
 def _decode(data: np.ndarray, frames: np.ndarray) -> None:

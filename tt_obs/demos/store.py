@@ -3,17 +3,20 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
 from tt_obs import files
-from tt_obs.demos.episode import Episode, EpisodeWriter
+from tt_obs.actions import ActionSpace, space_from_json, space_to_json, valid_actions
+from tt_obs.demos.episode import Episode
 from tt_obs.envs.settings import EnvSettings
+from tt_obs.observations import Layout, Observation
 
-HEADER = "demos.json"
+HEADER, EPISODE = "demos.json", "episode-{}.safetensors"
+_FLAGS = ("one_life", "noise", "lossy")
 
 
 @dataclass(frozen=True)
@@ -21,18 +24,44 @@ class DemoInfo:
     """What all episodes of a folder have in common.
 
     Attributes:
-        env: The settings that they were played under.
-        action_count: The number of discrete actions.
+        env: The settings that they were played under, if known.
+        action_space: What their actions are drawn from.
         source: Who or what played.
         one_life: Whether an episode ends at the first lost life instead of with the game.
         noise: The chance that a random action was taken in place of the player's.
+        layout: The entries of dictionary observations.
+        action_names: What each action number stood for in a source that had no environment.
+        rewarded: False where the source had no rewards; they are then stored as zeros.
+        lossy: Whether the source had compressed its frames with loss, as JPEG and video do.
     """
 
-    env: EnvSettings
-    action_count: int
+    env: EnvSettings | None
+    action_space: ActionSpace
     source: str
     one_life: bool = False
     noise: float = 0.0
+    layout: Layout = field(default_factory=Layout)
+    action_names: list[str] | None = None
+    rewarded: bool = True
+    lossy: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        """Return this as JSON values."""
+        return asdict(self) | {"action_space": space_to_json(self.action_space)}
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> "DemoInfo":
+        """Undo `to_json`."""
+        return cls(**entry | parsed_settings(entry))
+
+
+def parsed_settings(entry: dict[str, Any]) -> dict[str, Any]:
+    """Return the environment, action space and layout that stored JSON describes."""
+    return {
+        "env": entry["env"] and EnvSettings(**entry["env"]),
+        "action_space": space_from_json(entry["action_space"]),
+        "layout": Layout(**entry.get("layout", {})),
+    }
 
 
 class Demos(Sequence[Episode]):
@@ -54,7 +83,17 @@ class Demos(Sequence[Episode]):
         return self._episodes[index]
 
     def __repr__(self) -> str:
-        return f"Demos({self.info.env.env_id}, {len(self)} episodes, {self.frame_count:,} frames)"
+        name = self.info.env.env_id if self.info.env else self.info.source
+        return f"Demos({name}, {len(self)} episodes, {self.frame_count:,} frames)"
+
+    def __add__(self, other: "Demos") -> "Demos":
+        for name in ("env", "action_space", "layout", "action_names"):
+            if (ours := getattr(self.info, name)) != (theirs := getattr(other.info, name)):
+                raise ValueError(f"Expected demonstrations with {name} {ours}, got {theirs}.")
+        # The flags say what may be true of any episode.
+        flags = {n: max(getattr(d.info, n) for d in (self, other)) for n in _FLAGS}
+        rewarded = self.info.rewarded and other.info.rewarded
+        return Demos(replace(self.info, rewarded=rewarded, **flags), [*self, *other])
 
     @property
     def frame_count(self) -> int:
@@ -70,6 +109,16 @@ class Demos(Sequence[Episode]):
     def checksums(self) -> tuple[str, ...]:
         """Each episode's checksum, by which an encoder knows what it has seen."""
         return tuple(episode.checksum for episode in self)
+
+    @property
+    def lossy(self) -> bool:
+        """Whether the frames carry the noise of JPEG or video compression."""
+        return self.info.lossy
+
+    def observations(self, index: int) -> Iterator[Observation]:
+        """Yield an episode's T + 1 observations, as the environment gave them."""
+        frames = (frame for chunk in self[index].chunks() for frame in chunk)
+        return map(self.info.layout.join, frames, self[index].states)
 
     def pools(self, size: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield all frames once, in pools of about `size` bytes of randomly chosen chunks."""
@@ -94,48 +143,44 @@ class Demos(Sequence[Episode]):
                     del batch
 
 
-class DemoWriter:
-    """Fills a new folder, one whole episode at a time."""
-
-    def __init__(self, folder: files.PathLike, info: DemoInfo) -> None:
-        self._folder, self._info = files.unused(folder, folder=True), info
-        self._count = 0
-
-    def add(self, episode: EpisodeWriter, *, terminated: bool, seed: int | None) -> None:
-        """Store a finished episode."""
-        if not self._count:  # not sooner, so that a failed start leaves nothing in the way
-            header = {"format": "tt-obs demos", "version": files.VERSIONS["demos"]}
-            files.unused(self._folder, folder=True).mkdir(parents=True, exist_ok=True)
-            with (self._folder / HEADER).open("x", encoding="utf-8") as file:  # one writer wins
-                json.dump(header | asdict(self._info), file, indent=2)
-        path = self._folder / f"episode-{self._count:06d}.safetensors"
-        episode.finish(path, terminated=terminated, seed=seed)
-        self._count += 1
-
-
 def load_demos(folder: files.PathLike) -> Demos:
-    """Open a folder that `record` or `import_trace` filled."""
+    """Open a folder that `record` or `import_demos` filled."""
     path = Path(folder) / HEADER
     if not path.is_file():
         raise FileNotFoundError(
             f"Expected demonstrations in {folder}, but it has no {HEADER}. "
             "Make some with `tt-obs record` or `tt-obs import`."
         )
-    with files.parsing(path, "demos"):
-        header = json.loads(path.read_bytes())
-        files.check_version(path, "demos", header)
-        env = EnvSettings(**header["env"])
-        others = {name: header[name] for name in ("source", "one_life", "noise")}
-        info = DemoInfo(env, int(header["action_count"]), **others)
-    episodes = [Episode(path) for path in sorted(Path(folder).glob("episode-*.safetensors"))]
+    info = _read_header(path)
+    episodes = [Episode(path) for path in sorted(Path(folder).glob(EPISODE.format("*")))]
     for episode in episodes:
-        known = np.all((episode.actions >= 0) & (episode.actions < info.action_count))
+        known = valid_actions(info.action_space, episode.actions).all()
+        known &= episode.states.shape[1:] == (info.layout.state_size,)
         if episode.frame_shape != episodes[0].frame_shape or not known:
             raise files.FormatError(
-                f"Expected {episodes[0].frame_shape} frames and {info.action_count} actions in "
+                f"Expected {episodes[0].frame_shape} frames and actions of {info.action_space} in "
                 f"{episode.path}, like the rest of its folder. Move that episode out."
             )
     return Demos(info, episodes)
+
+
+def write_header(folder: Path, info: DemoInfo) -> None:
+    """Write what `load_demos` reads first."""
+    entry = info.to_json()
+    header = {"format": "tt-obs demos", "version": files.VERSIONS["demos"]}
+    files.write_json(folder / HEADER, header | entry | {"checksum": files.digest(entry, {})})
+
+
+def _read_header(path: Path) -> DemoInfo:
+    with files.parsing(path, "demos"):
+        header = json.loads(path.read_bytes())
+        files.check_version(path, "demos", header)
+        del header["format"]
+        if header.pop("version") == 1:
+            header["action_space"] = {"type": "Discrete", "n": header.pop("action_count")}
+        elif header.pop("checksum") != files.digest(header, {}):
+            raise ValueError("its checksum does not match")
+        return DemoInfo.from_json(header)
 
 
 def as_demos(demos: Demos | files.PathLike) -> Demos:

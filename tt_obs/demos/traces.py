@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 import gymnasium as gym
 
 from tt_obs import files
+from tt_obs.actions import checked_space, output_count
 from tt_obs.checks import checked_count
-from tt_obs.demos.episode import EpisodeWriter
-from tt_obs.demos.store import DemoInfo, Demos, DemoWriter, load_demos
-from tt_obs.envs.rollout import action_count
+from tt_obs.demos.recording import store_game
+from tt_obs.demos.store import DemoInfo, Demos
+from tt_obs.demos.writing import demo_writer
+from tt_obs.envs.rollout import Step
 from tt_obs.envs.settings import EnvSettings
+from tt_obs.observations import Layout
 from tt_obs.progress import progress
 
 
@@ -70,12 +74,12 @@ def import_trace(
     episodes: int | None = None,
     max_steps: int | None = None,
 ) -> Demos:
-    """Replay an action trace into a new folder of demonstrations.
+    """Replay an action trace into a folder of demonstrations.
 
     Args:
         path: JSON with `env_id`, `env_kwargs`, `source` and `episodes`, each with a `seed`,
             `actions` and, optionally, `last_frame_sha256`, against which the replay is checked.
-        out: The folder; it must be new or empty.
+        out: A new or empty folder, or one that the same call began to fill.
         env_id: The environment, where the trace names none or another.
         episodes: Import only this many, from the first.
         max_steps: Cut episodes at this length; a cut one cannot be checked against its hash.
@@ -91,7 +95,7 @@ def import_trace(
             for g in games
         ]
     with trace.env.make() as env, progress("Replaying", len(games), "episodes") as bar:
-        choices = action_count(env)
+        choices = output_count(checked_space(env.action_space))
         for number, game in enumerate(games):
             for action in game.actions:
                 if type(action) is not int or not 0 <= action < choices:
@@ -99,25 +103,29 @@ def import_trace(
                         f"Expected actions from 0 to {choices - 1} in episode {number} of {path}, "
                         f"got {action!r}. Check the game, and full_action_space in env_kwargs."
                     )
-        writer = DemoWriter(out, DemoInfo(trace.env, choices, trace.source))
-        for number, game in enumerate(games):
-            episode, terminated = _replay(env, game, f"episode {number} of {path}")
-            writer.add(episode, terminated=terminated, seed=game.seed)
-            bar.update()
-    return load_demos(out)
+        info = DemoInfo(
+            trace.env, env.action_space, trace.source, layout=Layout.of(env.observation_space)
+        )
+        with demo_writer(out, info) as writer:
+            for number, game in enumerate(games):
+                stamp = files.digest({"seed": game.seed, "actions": game.actions}, {})
+                if not writer.has(stamp):
+                    first, _ = env.reset(seed=game.seed)
+                    replay = _replay(env, game, f"episode {number} of {path}")
+                    store_game(writer, info.layout, first, replay, seed=game.seed, stamp=stamp)
+                bar.update()
+            return writer.demos()
 
 
-def _replay(env: gym.Env[Any, Any], game: TracedGame, name: str) -> tuple[EpisodeWriter, bool]:
-    frame, _ = env.reset(seed=game.seed)
-    episode, terminated, faithful = EpisodeWriter(frame), False, True
+def _replay(env: gym.Env[Any, Any], game: TracedGame, name: str) -> Iterator[Step]:
+    terminated, faithful = False, True
     for action in game.actions:
         faithful &= not terminated
         frame, reward, terminated, _, _ = env.step(action)
-        episode.add(action, float(reward), frame)
+        yield Step(action, action, float(reward), frame, bool(terminated))
     expected = game.last_frame_sha256
-    if not faithful or expected not in (None, hashlib.sha256(frame.tobytes()).hexdigest()):
+    if not faithful or (expected and expected != hashlib.sha256(frame.tobytes()).hexdigest()):
         raise ValueError(
             f"Expected {name} to replay to its recorded end, got another. Check that the game, "
             "env_kwargs and emulator are those it was played on."
         )
-    return episode, bool(terminated)

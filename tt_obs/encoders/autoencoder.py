@@ -7,18 +7,19 @@ import numpy as np
 import torch
 
 from tt_obs import files
-from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.networks import ConvAutoencoder
 from tt_obs.encoders.neural import (
     BATCH_VALUES,
+    NeuralEncoder,
     encode_with,
     frozen_module,
     load_weights,
     weights_of,
 )
+from tt_obs.observations import image_shape
 
 
-class AutoEncoder(Encoder):
+class AutoEncoder(NeuralEncoder):
     """The paper's convolutional autoencoder; `fit_autoencoder` makes one.
 
     Attributes:
@@ -34,28 +35,31 @@ class AutoEncoder(Encoder):
         center: np.ndarray,
         scale: float,
         training: dict[str, Any],
+        transposes: bool,
     ) -> None:
-        super().__init__(frame_shape, center, scale)
+        super().__init__(frame_shape, center, scale, transposes)
         self._network, self.training = frozen_module(network), training
 
     @classmethod
     def restore(cls, stored: files.Stored) -> Self:
         """Rebuild an encoder from what `write` stored."""
         settings, center = stored.settings, stored.tensors["center"]
-        shape = tuple(settings["frame_shape"])
+        shape, transposes = tuple(settings["frame_shape"]), "transposes" in settings
+        image = image_shape(shape) if transposes else shape
         with torch.device("meta"):  # allocates nothing until the stored weights are known to fit
-            network = ConvAutoencoder(shape, len(center), variational=cls.kind == "vae")
+            network = ConvAutoencoder(image, len(center), variational=cls.kind == "vae")
         load_weights(network, stored.tensors)
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return cls(network, shape, center, settings["scale"], settings["training"])
+        return cls(network, shape, center, settings["scale"], settings["training"], transposes)
 
     def _encode(self, frames: np.ndarray, device: str | None) -> np.ndarray:
-        return encode_with(self._network, frames, device, ConvAutoencoder.encode)
+        return encode_with(self._network, self._images(frames), device, ConvAutoencoder.encode)
 
     def _decode(self, latents: np.ndarray) -> np.ndarray:
         step = max(1, BATCH_VALUES // math.prod(self.frame_shape))
         parts = [self._network.decode(part) for part in torch.tensor(latents).split(step)]
-        images = torch.cat(parts).permute(0, 2, 3, 1) * 255
+        images = 255 * torch.cat(parts)
+        images = images if self.transposes else images.permute(0, 2, 3, 1)
         return images.reshape(-1, *self.frame_shape).numpy()
 
     def _state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -1,12 +1,14 @@
 """Training the paper's autoencoders."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import numpy as np
 import torch
 
+from tt_obs import files
+from tt_obs.checkpoints import Checkpoint
 from tt_obs.checks import LARGEST_LATENT, checked_count
 from tt_obs.devices import bfloat16_pays, checked_device
 from tt_obs.encoders.autoencoder import AutoEncoder, VariationalAutoEncoder
@@ -14,9 +16,10 @@ from tt_obs.encoders.base import standardization
 from tt_obs.encoders.networks import ConvAutoencoder, as_images
 from tt_obs.encoders.neural import encode_with
 from tt_obs.encoders.sources import FrameSource, FrameStore, as_store, episode_ids, sample
-from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS, Setting, cosine_decay
-from tt_obs.progress import progress
+from tt_obs.observations import channels_first, channels_last
+from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS, Setting
 from tt_obs.tracking import Tracker
+from tt_obs.training import Run, optimize, seeded
 
 POOL_BYTES = 1 << 29  # of frames shuffled together
 NORM_FRAMES = 512  # from which batch norm's statistics are taken at the end
@@ -34,6 +37,7 @@ def fit_autoencoder(
     seed: int = 0,
     device: str | None = None,
     tracker: Tracker | None = None,
+    checkpoints: files.PathLike | None = None,
 ) -> AutoEncoder:
     """Train an autoencoder with each AdamW setting, and keep the best on held-out frames.
 
@@ -48,9 +52,11 @@ def fit_autoencoder(
         seed: Decides the initial weights, the order of frames and the VAE's noise.
         device: A torch device to train on. The encoder itself is kept on the CPU.
         tracker: Receives each epoch's loss.
+        checkpoints: A folder to keep progress in. The same call goes on from there.
     """
     checked_count("latent_size", latent_size, most=LARGEST_LATENT)
     checked_count("epochs", epochs)
+    checked_count("seed", seed, least=0)
     checked_count("batch_size", batch_size, least=2)
     checked_count("the number of settings", len(settings))
     if validation is None and len(settings) > 1:
@@ -61,67 +67,48 @@ def fit_autoencoder(
     place, store = checked_device(device), as_store(frames)
     checked_count("the number of frames", store.frame_count, least=2)
     some = sample(store, NORM_FRAMES)
-    held_out = None if validation is None else as_store(validation, some.shape[1:])
+    shape, images = some.shape[1:], channels_last(some)
+    held_out = None if validation is None else as_store(validation, shape)
+    data = episode_ids(frames) or (store.frame_count, files.digest({}, {"sample": some}))
+    job = (data, latent_size, variational, epochs, batch_size, seed)
+    run = Run(epochs, batch_size, seed, place, tracker, Checkpoint(checkpoints, job=job))
     best: tuple[float, Setting, ConvAutoencoder] | None = None
     for setting in settings:
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(checked_count("seed", seed, least=0))
-            network = ConvAutoencoder(some.shape[1:], latent_size, variational=variational)
-        _train(network.to(place), store, setting, epochs, batch_size, seed, tracker)
-        _settle_norms(network, some)
+        with seeded(seed):
+            network = ConvAutoencoder(images.shape[1:], latent_size, variational=variational)
+        _train(network.to(place), store, setting, run)
+        _settle_norms(network, images)
         error = _squared_error(network, held_out or as_store(some), batch_size)
         if math.isfinite(error) and (best is None or error < best[0]):
             best = error, setting, network.cpu()
     if best is None:
         raise ValueError("Expected a setting to converge, but all diverged. Lower the rates.")
     error, setting, network = best
-    center, scale = standardization(encode_with(network, some, None, ConvAutoencoder.encode))
+    center, scale = standardization(encode_with(network, images, None, ConvAutoencoder.encode))
     training = asdict(setting) | {"epochs": epochs, "validation_mse": error if held_out else None}
     kind = VariationalAutoEncoder if variational else AutoEncoder
-    encoder = kind(network, some.shape[1:], center, scale, training)
+    encoder = kind(network, shape, center, scale, training, channels_first(shape))
     encoder.seen = episode_ids(frames)
     return encoder
 
 
-def _train(
-    network: ConvAutoencoder,
-    store: FrameStore,
-    setting: Setting,
-    epochs: int,
-    batch_size: int,
-    seed: int,
-    tracker: Tracker | None,
-) -> None:
-    place, order = next(network.parameters()).device, np.random.default_rng(seed)
-    noise, total, done = torch.Generator(place).manual_seed(seed), epochs * store.frame_count, 0
-    optimizer = torch.optim.AdamW(
-        network.parameters(), weight_decay=setting.weight_decay, fused=True
-    )
-    with progress(f"Training with {setting}", total, "frames") as bar:
-        for epoch in range(1, epochs + 1):
-            losses = torch.zeros((), device=place)
-            for pool in store.pools(POOL_BYTES, order):
-                steps = math.ceil(len(pool) / batch_size)
-                for chosen in np.array_split(order.permutation(len(pool)), steps):
-                    images = as_images(torch.from_numpy(pool[chosen]).to(place))
-                    with torch.autocast(place.type, torch.bfloat16, bfloat16_pays(place)):
-                        loss = network.loss(images, noise)
-                    optimizer.zero_grad()
-                    loss.backward()
-                    optimizer.param_groups[0]["lr"] = setting.learning_rate * cosine_decay(
-                        done, total
-                    )
-                    optimizer.step()
-                    losses, done = losses + loss.detach() * len(chosen), done + len(chosen)
-                    bar.update(len(chosen))
-            if tracker:
-                tracker.log("fit", epoch, **{f"loss {setting}": float(losses) / store.frame_count})
+def _train(network: ConvAutoencoder, store: FrameStore, setting: Setting, run: Run) -> None:
+    def losses(order: np.random.Generator) -> Iterator[torch.Tensor]:
+        for pool in map(channels_last, store.pools(POOL_BYTES, order)):
+            steps = math.ceil(len(pool) / run.batch_size)
+            for chosen in np.array_split(order.permutation(len(pool)), steps):
+                images = as_images(torch.from_numpy(pool[chosen]).to(run.device))
+                with torch.autocast(run.device.type, torch.bfloat16, bfloat16_pays(run.device)):
+                    loss = network.loss(images)
+                yield loss
+
+    optimize(network, losses, math.ceil(store.frame_count / run.batch_size), setting, run, "fit")
 
 
 @torch.no_grad()
 def _settle_norms(network: ConvAutoencoder, frames: np.ndarray) -> None:
     """Measure batch norm's statistics under the final weights; after a short run they lag."""
-    place = next(network.parameters()).device
+    place = next(network.train().parameters()).device
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.reset_running_stats()
@@ -135,7 +122,7 @@ def _settle_norms(network: ConvAutoencoder, frames: np.ndarray) -> None:
 @torch.no_grad()
 def _squared_error(network: ConvAutoencoder, store: FrameStore, batch_size: int) -> float:
     place, total = next(network.parameters()).device, 0.0
-    for batch in store.batches(batch_size):
+    for batch in map(channels_last, store.batches(batch_size)):
         images = as_images(torch.tensor(np.ascontiguousarray(batch), device=place))
         total += float((network.decode(network.encode(images)) - images).square().mean()) * len(
             batch

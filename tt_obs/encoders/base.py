@@ -10,6 +10,7 @@ import numpy as np
 
 from tt_obs import files
 from tt_obs.checks import checked_frames
+from tt_obs.tt.distances import relative_error, squared_distance
 
 SMALLEST_SCALE = 1e-4
 
@@ -86,6 +87,8 @@ class Encoder(ABC):
     """
 
     kind: ClassVar[str]
+    decodes: ClassVar[bool] = True
+    linear: ClassVar[bool] = False
 
     def __init__(self, frame_shape: tuple[int, ...], center: np.ndarray, scale: float) -> None:
         self.frame_shape, self.center = tuple(frame_shape), frozen(center.astype(np.float32))
@@ -122,13 +125,22 @@ class Encoder(ABC):
             return np.empty((0, *self.frame_shape), np.float32)
         return self._decode(latents)
 
+    def frame_error(self, frame: np.ndarray, latent: np.ndarray) -> float:
+        """Return the relative error with which `latent` reconstructs its frame."""
+        loss = squared_distance(frame, self.decode(latent[None]))
+        return relative_error(loss, frame)
+
+    def after_decoding(self, matrix: Any) -> Any:
+        """Return M such that `latent @ M` is the flat decoded frame times a sparse `matrix`."""
+        raise ValueError(f"Expected a linear encoder, got one of the kind {self.kind}.")
+
     def standardize(self, latents: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Centre and scale latents, as observations hold them."""
         result: np.ndarray = np.subtract(latents, self.center, out=out)
         result *= np.float32(1 / self.scale)
         return result
 
-    def stream(self, then: np.ndarray | None = None) -> Stream:
+    def stream(self, then: Any = None) -> Stream:
         """Return a stream of latents, or of their products with a matrix `then` (latent_size, K).
 
         A linear encoder folds the matrix in, so that a frame costs the same at any latent size.
@@ -176,7 +188,7 @@ class Encoder(ABC):
         """Return tensors that follow from the state but are slow to compute."""
         return {}
 
-    def _stream(self, then: np.ndarray | None) -> Stream:
+    def _stream(self, then: Any) -> Stream:
         plain = FunctionStream(lambda frames: self._encode(frames, None))
         return plain if then is None else MappedStream(plain, lambda latent: latent @ then)
 

@@ -7,24 +7,36 @@ import numpy as np
 from torch import nn
 
 from tt_obs import files
-from tt_obs.encoders.base import Encoder, standardization
-from tt_obs.encoders.neural import encode_with, frozen_module, load_weights, weights_of
+from tt_obs.encoders.base import standardization
+from tt_obs.encoders.neural import (
+    NeuralEncoder,
+    encode_with,
+    frozen_module,
+    load_weights,
+    weights_of,
+)
 from tt_obs.encoders.sources import FrameSource, as_store, sample
+from tt_obs.observations import channels_first, channels_last
 
 
-class ModuleEncoder(Encoder):
+class ModuleEncoder(NeuralEncoder):
     """Runs a module on images (N, C, H, W) in [0, 1]; `from_module` makes one. It cannot decode.
 
     A file holds the weights but no code, so opening it takes an instance of the module:
     `load_encoder(path, module=MyNetwork())`.
     """
 
-    kind = "module"
+    kind, decodes = "module", False
 
     def __init__(
-        self, module: nn.Module, frame_shape: tuple[int, ...], center: np.ndarray, scale: float
+        self,
+        module: nn.Module,
+        frame_shape: tuple[int, ...],
+        center: np.ndarray,
+        scale: float,
+        transposes: bool,
     ) -> None:
-        super().__init__(frame_shape, center, scale)
+        super().__init__(frame_shape, center, scale, transposes)
         self._module = frozen_module(module)
 
     @classmethod
@@ -38,7 +50,9 @@ class ModuleEncoder(Encoder):
         module = copy.deepcopy(module)
         load_weights(module, stored.tensors)
         shape, scale = tuple(stored.settings["frame_shape"]), stored.settings["scale"]
-        encoder = cls(module, shape, stored.tensors["center"], scale)
+        encoder = cls(
+            module, shape, stored.tensors["center"], scale, "transposes" in stored.settings
+        )
         found, expected = encoder._caches()["probe"], stored.tensors["probe"]
         if found.shape != expected.shape or not np.allclose(found, expected, 1e-3, 1e-3 * scale):
             raise files.FormatError(
@@ -48,7 +62,7 @@ class ModuleEncoder(Encoder):
         return encoder
 
     def _encode(self, frames: np.ndarray, device: str | None) -> np.ndarray:
-        return encode_with(self._module, frames, device)
+        return encode_with(self._module, self._images(frames), device)
 
     def _decode(self, latents: np.ndarray) -> np.ndarray:
         raise ValueError("Expected an encoder with a decoder, got a torch module, which has none.")
@@ -61,7 +75,13 @@ class ModuleEncoder(Encoder):
         return {"probe": self.encode(ramp.astype(np.uint8).reshape(1, *self.frame_shape))}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ModuleEncoder, (self._module, self.frame_shape, self.center, self.scale)
+        return ModuleEncoder, (
+            self._module,
+            self.frame_shape,
+            self.center,
+            self.scale,
+            self.transposes,
+        )
 
 
 def from_module(module: nn.Module, frames: FrameSource) -> ModuleEncoder:
@@ -69,4 +89,5 @@ def from_module(module: nn.Module, frames: FrameSource) -> ModuleEncoder:
     if not isinstance(module, nn.Module):
         raise TypeError(f"Expected a torch.nn.Module, got {type(module).__name__}.")
     module, some = frozen_module(copy.deepcopy(module)), sample(as_store(frames), 512)
-    return ModuleEncoder(module, some.shape[1:], *standardization(encode_with(module, some, None)))
+    center, scale = standardization(encode_with(module, channels_last(some), None))
+    return ModuleEncoder(module, some.shape[1:], center, scale, channels_first(some.shape[1:]))

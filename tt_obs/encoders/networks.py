@@ -12,21 +12,16 @@ from tt_obs.tt.modes import ATARI_SHAPE
 LAYERS = ((32, 3, 2), (64, 3, 2), (64, 3, 2), (16, 1, 1))
 
 
-def image_shape(frame_shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """Return (channels, height, width) for grey or channels-last frames."""
-    height, width, *channels = frame_shape
-    return math.prod(channels), height, width
-
-
 def as_images(frames: torch.Tensor) -> torch.Tensor:
-    """Return uint8 frames as floats in [0, 1], (N, C, H, W), still channels-last in memory."""
+    """Return uint8 images (N, H, W, C) as floats in [0, 1], (N, C, H, W), without moving them."""
     return frames.reshape(*frames.shape[:3], -1).permute(0, 3, 1, 2) / 255
 
 
 class ConvAutoencoder(nn.Module):
     """Four convolutions and a linear layer, and their mirror image.
 
-    A variational encoder outputs each latent entry's mean, then each one's log-variance.
+    Frames are grey or channels-last. A variational encoder outputs each latent entry's mean,
+    then each one's log-variance.
     """
 
     def __init__(
@@ -34,7 +29,7 @@ class ConvAutoencoder(nn.Module):
     ) -> None:
         super().__init__()
         self.latent_size, self.variational = latent_size, variational
-        channels, *size = image_shape(frame_shape)
+        size, channels = list(frame_shape[:2]), math.prod(frame_shape[2:])
         down: list[nn.Module] = []
         up: list[nn.Module] = []
         for index, (width, kernel, stride) in enumerate(LAYERS):
@@ -66,15 +61,14 @@ class ConvAutoencoder(nn.Module):
         maps = self.expander(latents).contiguous(memory_format=torch.channels_last)
         return self.decoder(maps)  # type: ignore[no-any-return]
 
-    def loss(self, images: torch.Tensor, noise: torch.Generator) -> torch.Tensor:
+    def loss(self, images: torch.Tensor) -> torch.Tensor:
         """Return the MSE, or the negative ELBO of a Gaussian decoder, for each image value."""
         latents, divergence = self.encoder(images).float(), images.new_zeros(())
         if self.variational:
             mean, log_variance = latents.chunk(2, dim=1)
             variance = log_variance.clamp(max=20).exp()
             divergence = (mean**2 + variance - 1 - log_variance).sum() / 2
-            draws = torch.randn(mean.shape, generator=noise, device=mean.device)
-            latents = mean + (variance + 1e-12).sqrt() * draws
+            latents = mean + (variance + 1e-12).sqrt() * torch.randn_like(mean)
         error = nn.functional.mse_loss(self.decode(latents).float(), images)
         return error + divergence / images.numel()
 

@@ -10,9 +10,32 @@ import torch
 from torch import nn
 
 from tt_obs.devices import checked_device
+from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.networks import as_images
+from tt_obs.observations import channels_last
 
 BATCH_VALUES = 1 << 22  # of frames in one forward pass
+
+
+class NeuralEncoder(Encoder):
+    """An encoder whose network takes images (N, H, W, C).
+
+    Attributes:
+        transposes: Whether its frames have their channels first.
+    """
+
+    def __init__(
+        self, frame_shape: tuple[int, ...], center: np.ndarray, scale: float, transposes: bool
+    ) -> None:
+        super().__init__(frame_shape, center, scale)
+        self.transposes = transposes
+
+    def _images(self, frames: np.ndarray) -> np.ndarray:
+        return channels_last(frames) if self.transposes else frames
+
+    def _definition(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        settings, tensors = super()._definition()
+        return settings | ({"transposes": True} if self.transposes else {}), tensors
 
 
 def frozen_module(module: nn.Module) -> Any:

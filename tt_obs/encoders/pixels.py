@@ -13,7 +13,7 @@ from tt_obs.tt.table import DifferenceTable, TableStream
 class PixelEncoder(Encoder):
     """A frame's latent is its values; `fit_pixels` makes one."""
 
-    kind = "pixels"
+    kind, linear = "pixels", True
 
     @classmethod
     def restore(cls, stored: files.Stored) -> Self:
@@ -21,15 +21,19 @@ class PixelEncoder(Encoder):
         shape = tuple(stored.settings["frame_shape"])
         return cls(shape, stored.tensors["center"].reshape(shape).ravel(), stored.settings["scale"])
 
+    def after_decoding(self, matrix: Any) -> Any:
+        """Return `matrix`, since a latent is its frame."""
+        return matrix
+
     def _encode(self, frames: np.ndarray, device: str | None) -> np.ndarray:
         return frames.reshape(len(frames), -1).astype(np.float32)
 
     def _decode(self, latents: np.ndarray) -> np.ndarray:
         return latents.reshape(-1, *self.frame_shape).copy()
 
-    def _stream(self, then: np.ndarray | None) -> Stream:
-        if then is None:
-            return super()._stream(None)
+    def _stream(self, then: Any) -> Stream:
+        if not isinstance(then, np.ndarray):  # none, or a sparse one
+            return super()._stream(then)
         return TableStream(DifferenceTable.of_matrix(then, np.rint(self.center).astype(np.uint8)))
 
     def _state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

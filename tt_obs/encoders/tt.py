@@ -8,6 +8,7 @@ import numpy as np
 from tt_obs import files
 from tt_obs.encoders.base import Encoder, FunctionStream, MappedStream, Stream, frozen
 from tt_obs.tt.backends import backend_for
+from tt_obs.tt.distances import relative_error, squared_distance
 from tt_obs.tt.table import DifferenceTable, TableStream, table_pays
 from tt_obs.tt.tiles import Mosaic, Tiling
 from tt_obs.tt.train import TensorTrain
@@ -23,7 +24,7 @@ class TTEncoder(Encoder):
         epsilon: The bound that its last fit met on every batch; None for a fit to a size.
     """
 
-    kind = "tt"
+    kind, linear = "tt", True
 
     def __init__(
         self,
@@ -78,6 +79,36 @@ class TTEncoder(Encoder):
         """The table that encodes by difference, built on first use; None where it would not pay."""
         return self._table_for(self.mosaic)
 
+    def after_decoding(self, matrix: Any) -> np.ndarray:
+        """Return M such that `latent @ M` is the flat decoded frame times a sparse `matrix`."""
+        return self.mosaic.encode_columns(matrix)
+
+    def places_of(self, earlier: Encoder) -> np.ndarray:
+        """Return where the entries of the encoder that this one was fitted on from now stand."""
+        olds = getattr(earlier, "trains", ())
+        news = self.mosaic.by_train(np.arange(self.latent_size))
+        pairs = zip(news, olds, strict=False)
+        places = np.array([i for new, old in pairs for i in new[: old.latent_size]], int)
+        if not np.array_equal(self.center[places], earlier.center) or self.scale != earlier.scale:
+            raise ValueError(
+                "Expected an encoder that extends the agent's, got another. Fit it with "
+                "fit_tt(frames, start=agent.encoder)."
+            )
+        return places
+
+    def frame_error(self, frame: np.ndarray, latent: np.ndarray) -> float:
+        """Return the relative error with which `latent` reconstructs its frame, without decoding.
+
+        The cores are orthonormal, so what the latent lacks of the frame's length is the error.
+        Lengths are taken from the mean frame, which keeps the subtraction accurate.
+        """
+        kept = np.subtract(latent, self.center, dtype=np.float64)
+        return relative_error(squared_distance(frame, self._mean_frame) - kept @ kept, frame)
+
+    @cached_property
+    def _mean_frame(self) -> np.ndarray:
+        return self.decode(self.center[None])
+
     @classmethod
     def restore(cls, stored: files.Stored) -> Self:
         """Rebuild an encoder from what `write` stored."""
@@ -111,12 +142,12 @@ class TTEncoder(Encoder):
     def _decode(self, latents: np.ndarray) -> np.ndarray:
         return self.mosaic.decode(latents)
 
-    def _stream(self, then: np.ndarray | None) -> Stream:
+    def _stream(self, then: Any) -> Stream:
         if then is None:
             return _stream_of(self.mosaic, self.table)
-        folded, tiles = self.mosaic.followed_by(then), len(self.trains)
-        stream = _stream_of(folded, self._table_for(folded, "float32"))
-        return stream if tiles == 1 else MappedStream(stream, lambda z: z.reshape(tiles, -1).sum(0))
+        folded, columns = self.mosaic.followed_by(then)
+        stream, width = _stream_of(folded, self._table_for(folded, "float32")), then.shape[1]
+        return MappedStream(stream, lambda z: np.bincount(columns, z, width).astype(np.float32))
 
     def _table_for(self, mosaic: Mosaic, dtype: str | None = None) -> DifferenceTable | None:
         epsilon = self.epsilon or INT16_FROM

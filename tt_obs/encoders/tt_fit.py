@@ -8,8 +8,9 @@ import numpy as np
 
 from tt_obs.checks import LARGEST_LATENT, checked_count
 from tt_obs.encoders.base import Encoder
-from tt_obs.encoders.sources import FrameSource, episode_ids, frame_batches, frame_count
+from tt_obs.encoders.sources import FrameSource, as_store, episode_ids, frame_batches, frame_count
 from tt_obs.encoders.tt import TTEncoder
+from tt_obs.observations import channels_first, image_shape
 from tt_obs.progress import progress
 from tt_obs.tracking import Tracker
 from tt_obs.tt.changes import change_rate
@@ -19,6 +20,8 @@ from tt_obs.tt.sized import SizedFit
 from tt_obs.tt.tiles import Tiling
 
 PAPER_EPSILON = 0.01
+REGIONS, SMALLEST_REGION = (14, 10), 15  # rows and columns at most; pixels a side at least
+REGIONAL_EPSILON, REGIONAL_LATENT = 0.002, 16_384
 
 
 def fit_tt(
@@ -27,6 +30,7 @@ def fit_tt(
     *,
     batch_size: int = 2500,
     latent_size: int | None = None,
+    max_latent_size: int | None = None,
     modes: Sequence[int] | None = None,
     tiles: Sequence[int] | None = None,
     start: Encoder | None = None,
@@ -44,6 +48,7 @@ def fit_tt(
             that of `start`.
         batch_size: Frames in a batch. Each array of an iterable starts a new batch.
         latent_size: Keep exactly this many directions, instead of meeting an epsilon.
+        max_latent_size: Give up the epsilon, and keep the strongest directions, at this size.
         modes: The shape to fold a frame (or each tile) to. By default, factors of about ten.
         tiles: Rows and columns of screen regions, each with a train of its own.
         start: An encoder to fit further. It is unchanged, and each of its trains' latents is a
@@ -69,10 +74,13 @@ def fit_tt(
     tiling = start.mosaic.tiling if start else Tiling(batch.shape[1:], grid)
     options: dict[str, Any] = {"modes": modes, "shortcuts": shortcuts, "device": device}
     options |= {"start": start and start.mosaic, "tight": least_ranks}
+    if max_latent_size is not None:
+        limit = checked_count("max_latent_size", max_latent_size, most=LARGEST_LATENT)
+        latent_size = min(limit, latent_size or limit)
     fit = (
-        IncrementalFit(tiling, epsilon, **options)
-        if epsilon
-        else SizedFit(tiling, int(latent_size or 0), **options)
+        SizedFit(tiling, latent_size, epsilon, **options)
+        if latent_size
+        else IncrementalFit(tiling, epsilon or PAPER_EPSILON, **options)
     )
     reference, rate = _typical_frame(batch), change_rate(batch)
     forecast = MemoryForecast(fit, total, memory_limit) if fit.xp.is_numpy else None
@@ -89,6 +97,7 @@ def fit_tt(
             del batch, piece  # so that two batches are never held at once
             batch = next(batches, None)
     mosaic = fit.result()
+    epsilon = None if mosaic.latent_size == latent_size else epsilon
     center, scale = _standardization(fit, start)
     encoder = TTEncoder(
         mosaic, center=center, scale=scale, reference=reference, change_rate=rate, epsilon=epsilon
@@ -96,6 +105,24 @@ def fit_tt(
     before, now = start.seen if start else (), episode_ids(frames)
     encoder.seen = None if before is None or now is None else before + now
     return encoder
+
+
+def fit_regions(frames: FrameSource, **options: Any) -> TTEncoder:
+    """Fit a fine train to each small region of the screen, as the default recipe wants.
+
+    A small region soon shows its sprites in every position, so little of unseen play is lost.
+    `options` go to `fit_tt`.
+    """
+    store, start = as_store(frames), options.get("start")
+    own: dict[str, Any] = {"max_latent_size": REGIONAL_LATENT + getattr(start, "latent_size", 0)}
+    if start is None:
+        shape = next(store.batches(1)).shape[1:]
+        sides = zip(image_shape(shape), REGIONS, strict=False)
+        grid = [min(most, max(1, side // SMALLEST_REGION)) for side, most in sides]
+        own["tiles"] = [1, *grid] if channels_first(shape) else grid
+    if "latent_size" not in options:
+        own["epsilon"] = REGIONAL_EPSILON
+    return fit_tt(store, **own | options)
 
 
 def checked_target(

@@ -19,7 +19,9 @@ def register_envs() -> None:
             gym.register(twin, f"{__name__}:make_latent_atari", kwargs=dict(spec.kwargs))
 
 
-def make_latent_atari(encoder: Any = None, stack_size: int = 4, **atari: Any) -> gym.Env[Any, Any]:
+def make_latent_atari(
+    encoder: Any = None, stack_size: int = 4, report_error: bool = False, **atari: Any
+) -> gym.Env[Any, Any]:
     """Build an Atari game whose observations are latents; other arguments go to ALE."""
     from tt_obs.wrappers.single import LatentObservation
 
@@ -28,7 +30,7 @@ def make_latent_atari(encoder: Any = None, stack_size: int = 4, **atari: Any) ->
             "Expected an encoder for a TTObs environment, got none. "
             'Call gym.make("tt_obs:TTObs/Pong-v5", encoder="pong.safetensors").'
         )
-    return LatentObservation(AtariEnv(**atari), encoder, stack_size)
+    return LatentObservation(AtariEnv(**atari), encoder, stack_size, report_error=report_error)
 
 
 # Gymnasium reads an entry point's render modes before it builds anything.

@@ -7,6 +7,9 @@ from typing import Any, Protocol, runtime_checkable
 import gymnasium as gym
 import numpy as np
 
+from tt_obs.actions import Action, checked_action, checked_space
+from tt_obs.observations import Observation
+
 MOST_NOOPS = 30
 
 
@@ -17,7 +20,7 @@ class Player(Protocol):
     def reset(self) -> None:
         """Start a game."""
 
-    def act(self, frame: np.ndarray) -> int:
+    def act(self, frame: Any) -> Action:
         """Choose an action."""
 
 
@@ -25,45 +28,48 @@ class Player(Protocol):
 class Step:
     """The player's action, the one that the game was given, and what followed."""
 
-    action: int
-    taken: int
+    action: Action
+    taken: Action
     reward: float
-    frame: np.ndarray
+    frame: Observation
     terminated: bool
 
 
-def start_game(env: gym.Env[Any, Any], seed: int) -> np.ndarray:
-    """Reset, and return the first frame.
+def start_game(env: gym.Env[Any, Any], seed: int, *players: Any) -> Observation:
+    """Reset, seed those of `players` that have a `seed` method, and return the first frame.
 
     Atari then idles for 0 to 30 steps: without sticky actions its seed alone changes nothing.
     """
+    for player in players:
+        if callable(getattr(player, "seed", None)):
+            player.seed(seed)
     frame, _ = env.reset(seed=seed)
     if hasattr(env.unwrapped, "ale"):
         for _ in range(np.random.default_rng(seed).integers(MOST_NOOPS + 1)):
             frame, _, terminated, truncated, _ = env.step(0)
             if terminated or truncated:
                 frame, _ = env.reset()
-    return np.asarray(frame)
+    return frame  # type: ignore[no-any-return]
 
 
 def steps(
     env: gym.Env[Any, Any],
     player: Player,
-    frame: np.ndarray,
+    frame: Observation,
     *,
     max_steps: int | None = None,
     one_life: bool = False,
-    disturb: Callable[[int], int] = int,
+    disturb: Callable[[Action], Action] = lambda action: action,
 ) -> Iterator[Step]:
     """Let `player` play on from `frame` until the game, the first life or `max_steps` ends.
 
     The game is given `disturb(action)`.
     """
     player.reset()
-    choices, count = action_count(env), 0
+    space, count = checked_space(env.action_space), 0
     lives = env.unwrapped.ale.lives() if hasattr(env.unwrapped, "ale") else 0
     while count != max_steps:
-        action = _checked_action(player.act(frame), choices)
+        action = checked_action(space, player.act(frame))
         frame, reward, terminated, truncated, info = env.step(taken := disturb(action))
         if one_life:
             terminated, lives = terminated or info.get("lives", 0) < lives, info.get("lives", 0)
@@ -71,23 +77,3 @@ def steps(
         if terminated or truncated:
             return
         count += 1
-
-
-def action_count(env: gym.Env[Any, Any]) -> int:
-    """Return the number of actions of an environment with discrete ones."""
-    space = env.action_space
-    if not isinstance(space, gym.spaces.Discrete) or space.start:
-        raise ValueError(
-            f"Expected discrete actions numbered from 0, got {space}. Wrap the environment so."
-        )
-    return int(space.n)
-
-
-def _checked_action(action: Any, choices: int) -> int:
-    array = np.asarray(action)
-    if array.size != 1 or array.dtype.kind not in "iu" or not 0 <= array.item() < choices:
-        raise ValueError(
-            f"Expected the player to return one action from 0 to {choices - 1}, got {action!r}. "
-            "Check that it was made for this game and action set."
-        )
-    return int(array.item())

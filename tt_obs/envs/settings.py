@@ -35,11 +35,38 @@ class EnvSettings:
         stated = {k: defaults[k] for k in ATARI_SETTINGS if k in defaults} | dict(kwargs or {})
         return cls(env_id, json.loads(json.dumps(stated)))
 
+    @classmethod
+    def named_by_file(
+        cls, name: str, kwargs: Mapping[str, Any] | None = None
+    ) -> "EnvSettings | None":
+        """Resolve a name from a file, if it is known here. Only a user may name a module."""
+        try:
+            return cls.of(name.rpartition(":")[2], kwargs)
+        except ValueError:
+            return None
+
     @property
     def game(self) -> str | None:
         """The Atari game's name, or None for any other environment."""
         namespace, name, _ = gym.envs.registration.parse_env_id(self.env_id)
         return name if namespace == "ALE" else None
+
+    def contradictions(self, env: gym.Env[Any, Any]) -> list[str]:
+        """Return how `env` differs from these settings, as far as its spec tells."""
+        if (spec := env.unwrapped.spec) is None:
+            return []
+        wanted, found = dict(self.kwargs), dict(spec.kwargs)
+        if self.game and hasattr(env.unwrapped, "ale"):  # one game has several ids
+            wanted["game"] = gym.spec(self.env_id).kwargs["game"]
+            found.setdefault("frameskip", 4)
+        elif spec.id != self.env_id:
+            return [f"{spec.id} instead of {self.env_id}"]
+        found = json.loads(json.dumps(found, default=str))
+        return [
+            f"{name}={found[name]} instead of {value}"
+            for name, value in wanted.items()
+            if name != "render_mode" and found.get(name, value) != value
+        ]
 
     def make(self, **overrides: Any) -> gym.Env[Any, Any]:
         """Build the environment.

@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from tt_obs import files
+from tt_obs.observations import channels_last
 
 FRAMES_PER_SECOND = 30  # twice Atari's speed at frame skip 4
 LONGEST = 5400  # frames: three minutes
@@ -15,9 +16,7 @@ LONGEST = 5400  # frames: three minutes
 
 def as_rgb(frame: np.ndarray) -> np.ndarray:
     """Return a frame as uint8 (H, W, 3), whatever its channels."""
-    frame = np.atleast_3d(np.clip(frame, 0, 255).astype(np.uint8))
-    if frame.shape[0] <= 4 < frame.shape[2]:
-        frame = frame.transpose(1, 2, 0)
+    frame = channels_last(np.clip(frame, 0, 255).astype(np.uint8)[None])[0]
     return frame[..., :3] if frame.shape[2] >= 3 else frame[..., :1].repeat(3, axis=2)
 
 

@@ -15,8 +15,8 @@ import torch
 from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
 
+from tt_obs.actions import output_count
 from tt_obs.checks import require
-from tt_obs.envs.rollout import action_count
 from tt_obs.envs.settings import EnvSettings
 from tt_obs.files import FormatError
 
@@ -109,9 +109,9 @@ class CheckpointPlayer:
         self._cv2 = require("cv2", "zoo")
         self._network, depth, actions = read_network(path)
         self.env = PooledFrames(settings)
-        if actions != action_count(self.env):
+        if actions != output_count(self.env.action_space):
             raise ValueError(
-                f"Expected a checkpoint with the {action_count(self.env)} actions of "
+                f"Expected a checkpoint with the {output_count(self.env.action_space)} actions of "
                 f"{settings.env_id}, got {actions} in {path}. Check the game."
             )
         atari: Any = self.env.unwrapped

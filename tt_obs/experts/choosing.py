@@ -9,7 +9,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tt_obs.envs.rollout import Player, action_count
+from tt_obs.actions import Action, ActionSpace, checked_space, random_action
+from tt_obs.envs.rollout import Player
 from tt_obs.envs.settings import EnvSettings
 
 SCRIPTED = {
@@ -33,12 +34,38 @@ class FunctionPlayer:
         """Do nothing."""
 
 
+class RamPlayer:
+    """A function from an Atari game's 128 bytes of memory to an action; `on_ram` makes one."""
+
+    def __init__(self, function: Callable[[np.ndarray], Any]) -> None:
+        self._function, self.__name__ = function, getattr(function, "__name__", "on_ram")
+
+    def check_env(self, env: gym.Env[Any, Any]) -> None:
+        """Take the emulator to read."""
+        self._ale: Any = getattr(env.unwrapped, "ale", None)
+        if self._ale is None:
+            raise ValueError(f"Expected an Atari game for an expert on RAM, got {env.unwrapped}.")
+
+    def reset(self) -> None:
+        """Do nothing."""
+
+    def act(self, frame: np.ndarray) -> Any:
+        """Return the function's action."""
+        return self._function(self._ale.getRAM())
+
+
+def on_ram(function: Callable[[np.ndarray], Any]) -> RamPlayer:
+    """Make an expert of a function of an Atari game's RAM. Frames are still what is stored."""
+    return RamPlayer(function)
+
+
 class PolicyPlayer:
     """An SB3 model or policy that takes raw frames, recurrent or not."""
 
     def __init__(self, policy: Any, frame_shape: tuple[int, ...] | None) -> None:
         shape = policy.observation_space.shape
-        if frame_shape not in (shape, (*shape[1:], shape[0])):  # SB3 moves channels first
+        # SB3 moves channels first. Dictionaries have no shape.
+        if frame_shape != shape and not (shape and frame_shape == (*shape[1:], shape[0])):
             raise ValueError(
                 f"Expected a policy that observes raw frames {frame_shape}, got one for {shape}. "
                 "Pass a function that prepares a frame and calls the policy, or a tt-obs agent."
@@ -55,10 +82,23 @@ class PolicyPlayer:
         return action
 
 
-def random_player(choices: int, seed: int) -> Player:
-    """Return a player that picks actions uniformly."""
-    generator = np.random.default_rng(seed)
-    return FunctionPlayer(lambda _: generator.integers(choices))
+class RandomPlayer:
+    """Picks actions uniformly."""
+
+    def __init__(self, space: ActionSpace) -> None:
+        self._space = checked_space(space)
+        self.seed(0)
+
+    def seed(self, seed: int) -> None:
+        """Decide the actions from here on."""
+        self._generator = np.random.default_rng(seed)
+
+    def reset(self) -> None:
+        """Do nothing."""
+
+    def act(self, frame: Any) -> Action:
+        """Return a random action."""
+        return random_action(self._space, self._generator)
 
 
 def scripted_player(settings: EnvSettings) -> Player:
@@ -78,9 +118,7 @@ def scripted_player(settings: EnvSettings) -> Player:
     return player
 
 
-def player_and_env(
-    expert: Any, settings: EnvSettings, seed: int
-) -> tuple[Player, gym.Env[Any, Any]]:
+def player_and_env(expert: Any, settings: EnvSettings) -> tuple[Player, gym.Env[Any, Any]]:
     """Return the player that `expert` names, and an environment for it to play in."""
     if expert == "zoo" or (isinstance(expert, str | os.PathLike) and Path(expert).is_file()):
         from tt_obs.experts.checkpoint import CheckpointPlayer, zoo_checkpoint
@@ -92,8 +130,10 @@ def player_and_env(
     if expert == "scripted":
         return scripted_player(settings), env
     if expert == "random":
-        return random_player(action_count(env), seed), env
+        return RandomPlayer(env.action_space), env
     if isinstance(expert, Player):
+        if hasattr(expert, "check_env"):  # an agent knows what it was trained under
+            expert.check_env(env)
         return expert, env
     if hasattr(expert, "predict"):
         return PolicyPlayer(expert, env.observation_space.shape), env

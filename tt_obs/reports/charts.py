@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from tt_obs.reports.figures import literal
 from tt_obs.reports.tables import PHASES, Row
 
-NAMES = {"tt": "TT", "ae": "AE", "vae": "VAE", "pixels": "no encoding"}
-COLOURS = {"tt": "#0072b2", "ae": "#e69f00", "vae": "#009e73", "pixels": "#888888"}
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#888888", "#cc79a7", "#56b4e9", "#d55e00")
 PHASE_COLOURS = ("#332288", "#cc6677", "#88ccee")
 
 
@@ -21,17 +20,17 @@ def distinct(rows: list[Row], name: str) -> list[Any]:
 
 
 def bars(rows: list[Row], measure: str, label: str) -> Figure:
-    """Draw a measure by game and encoder, with two standard errors."""
-    games, kinds = distinct(rows, "game"), distinct(rows, "encoder")
+    """Draw a measure by game and method, with two standard errors."""
+    games, kinds = distinct(rows, "game"), distinct(rows, "method")
     figure = Figure((min(9, 3.3 + 0.9 * len(games)), 3), layout="constrained")
     axis, width = figure.subplots(), 0.8 / len(kinds)
     for index, kind in enumerate(kinds):
-        own = [row for row in rows if row["encoder"] == kind and row[measure] is not None]
+        own = [row for row in rows if row["method"] == kind and row[measure] is not None]
         places = [games.index(row["game"]) + (index + 0.5) * width - 0.4 for row in own]
         if not own:
             continue
         values, errors = _with_errors(own, measure)
-        axis.bar(places, values, width, yerr=errors, color=COLOURS[kind], label=NAMES[kind])
+        axis.bar(places, values, width, yerr=errors, **_style(kinds, kind))
     axis.axhline(0, color="black", linewidth=0.8)
     axis.set_xticks(range(len(games)), map(literal, games), fontsize=8)
     axis.set_ylabel(label)
@@ -47,7 +46,7 @@ def phase_times(rows: list[Row]) -> Figure:
         for phase, colour in zip(PHASES, PHASE_COLOURS, strict=True):
             seconds = [row[f"{phase}_seconds"] for row in own]
             axis.barh(
-                [NAMES[row["encoder"]] for row in own],
+                [row["method"] for row in own],
                 seconds,
                 left=left,
                 color=colour,
@@ -63,13 +62,13 @@ def sweep(rows: list[Row], x: str, measure: str, label: str, *, log: bool = Fals
     """Draw a measure against epsilon or episodes, a panel for each game."""
     figure, panels = _panels(distinct(rows, "game"))
     for game, axis in panels.items():
-        for kind in distinct(rows, "encoder"):
+        for kind in distinct(rows, "method"):
             own = [
                 r
                 for r in rows
-                if (r["game"], r["encoder"]) == (game, kind) and r[measure] is not None
+                if (r["game"], r["method"]) == (game, kind) and r[measure] is not None
             ]
-            style: dict[str, Any] = {"color": COLOURS[kind], "label": NAMES[kind]}
+            style = _style(distinct(rows, "method"), kind)
             if own and own[0][x] is None:
                 axis.axhline(own[0][measure], linestyle="--", **style)
             elif own := sorted(own, key=lambda row: row[x]):
@@ -78,6 +77,10 @@ def sweep(rows: list[Row], x: str, measure: str, label: str, *, log: bool = Fals
                 )
         axis.set(xlabel=x, ylabel=label, yscale="log" if log else "linear")
     return _finished(figure, list(panels.values()))
+
+
+def _style(methods: list[str], method: str) -> dict[str, Any]:
+    return {"color": COLOURS[methods.index(method) % len(COLOURS)], "label": method}
 
 
 def _with_errors(rows: list[Row], measure: str) -> tuple[list[float], list[float]]:

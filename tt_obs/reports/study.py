@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tt_obs.reports import charts
-from tt_obs.reports.charts import NAMES, distinct
+from tt_obs.reports.charts import distinct
 from tt_obs.reports.figures import data_url, frame_grid, png
 from tt_obs.reports.pages import write_page
-from tt_obs.reports.tables import Row, summarise, write_csv
+from tt_obs.reports.tables import NAMES, Row, over_games, summarise, write_csv
 
 
 def write_study_report(folder: Path, name: str, config: Any, cells: list[Row]) -> None:
@@ -34,7 +34,15 @@ def write_study_report(folder: Path, name: str, config: Any, cells: list[Row]) -
                 "time": charts.phase_times(rows),
             }
             pictures = {key: data_url(png(figure)) for key, figure in figures.items()}
-            conditions.append({"episodes": episodes, "epsilon": epsilon, "rows": rows, **pictures})
+            conditions.append(
+                {
+                    "episodes": episodes,
+                    "epsilon": epsilon,
+                    "rows": rows,
+                    "pooled": over_games(rows),
+                    **pictures,
+                }
+            )
     settings = asdict(config)
     for key in ("traces", "expert"):  # the page travels; where the files lay is of no use to it
         settings["demos"][key] = Path(settings["demos"][key]).name
@@ -82,13 +90,14 @@ def _sweeps(summary: list[Row]) -> dict[str, list[Figure]]:
         for value in distinct(summary, fixed) if len(distinct(summary, x)) > 1 else []:
             rows = [row for row in summary if row[fixed] in (value, None)]
             encoded = [row for row in rows if row["encoder"] != "pixels"]
-            first = [row for row in encoded if row["encoder"] == encoded[0]["encoder"]]
+            first = [row for row in encoded if row["method"] == encoded[0]["method"]]
             sizes = (
                 [charts.sweep(first, x, "latent_size", "latent size", log=True)] if first else []
             )
             found[f"Against {x}, with {fixed} = {value}"] = [
                 *sizes,
                 charts.sweep(rows, x, "accuracy", "action accuracy"),
+                charts.sweep(rows, x, "normalized", "normalised score"),
                 charts.sweep(rows, x, "total_seconds", "total seconds", log=True),
             ]
     return found

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import defaultdict
+from math import hypot
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,34 +13,50 @@ from tt_obs.evaluation.statistics import standard_error
 from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS
 
 Row = dict[str, Any]
-PLACE = ("game", "encoder", "epsilon", "episodes")
+PLACE = ("game", "encoder", "recipe", "epsilon", "episodes")
+NAMES = {"tt": "TT", "regions": "TT regions", "ae": "AE", "vae": "VAE", "pixels": "no encoding"}
 PHASES = ("fit", "encode", "train")
-MEASURES = ("latent_size", "mse", "psnr", "accuracy", "score", "normalized")
+MEASURES = ("latent_size", "mse", "psnr", "accuracy", "score", "normalized", "drift")
 
 
 def summarise(cells: list[Row]) -> list[Row]:
-    """Return each measure's mean and standard error over seeds, and TT's speed-ups."""
+    """Return each measure's mean and standard error over seeds, and the first TT's speed-ups."""
     groups = defaultdict(list)
     for cell in cells:
         if "error" not in cell:
             groups[tuple(cell[name] for name in PLACE)].append(cell | _totals(cell))
-    rows = []
+    rows, recipes = [], {cell["recipe"] for cell in cells}
     for place, group in groups.items():
         row: Row = dict(zip(PLACE, place, strict=True)) | {"seeds": len(group)}
+        row["method"] = NAMES[row["encoder"]] + f", {row['recipe']}" * (len(recipes) > 1)
         for name in (*MEASURES, *(f"{part}_seconds" for part in (*PHASES, "total", "projected"))):
             values = [cell[name] for cell in group if cell.get(name) is not None]
             row[name], row[f"{name}_se"] = fmean(values) if values else None, standard_error(values)
         rows.append(row)
     for row in rows:
-        trains = [other for other in rows if other["encoder"] == "tt" and comparable(row, other)]
+        trains = [o for o in rows if o["encoder"] in ("tt", "regions") and comparable(row, o)]
         for name in ("total", "projected"):
             ratio = row[f"{name}_seconds"] / trains[0][f"{name}_seconds"] if trains else None
             row[f"{name}_over_tt"] = ratio
     return rows
 
 
+def over_games(rows: list[Row]) -> list[Row]:
+    """Return each method's means over the games. Their standard errors are those from seeds."""
+    groups, pooled = defaultdict(list), []
+    for row in rows:
+        groups[row["method"]].append(row)
+    for method, group in groups.items():
+        pooled.append({"method": method, "games": len(group)})
+        for name in ("accuracy", "normalized", "total_seconds"):
+            means, errors = ([row[key] for row in group] for key in (name, f"{name}_se"))
+            pooled[-1][name] = None if None in means else fmean(means)
+            pooled[-1][f"{name}_se"] = None if None in errors else hypot(*errors) / len(group)
+    return pooled
+
+
 def comparable(row: Row, other: Row) -> bool:
-    """Say whether two rows differ only in the encoder. No encoding matches every epsilon."""
+    """Say whether two rows differ only in their method. No encoding matches every epsilon."""
     epsilons = {row["epsilon"], other["epsilon"]} - {None}
     return len(epsilons) < 2 and all(row[name] == other[name] for name in ("game", "episodes"))
 

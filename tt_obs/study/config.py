@@ -1,17 +1,20 @@
 """A study's config file."""
 
 import difflib
+import math
 import tomllib
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
+from tt_obs.checks import checked_choice
 from tt_obs.encoders.kinds import KINDS, LEARNED
 from tt_obs.files import PathLike
 from tt_obs.optimization import PAPER_DECAYS, PAPER_EPOCHS, PAPER_RATES
 
 T = TypeVar("T")
 MOST_CELLS = 10_000
+OWN = "own"  # as an encoder: the one that each recipe fits for itself
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,13 @@ class AutoencoderConfig:
 class PredictorConfig:
     """How the predictor is trained."""
 
-    recipe: str = "paper"
-    epochs: int = PAPER_EPOCHS
+    recipe: tuple[str, ...] = ("paper",)
+    epochs: int = 0  # each recipe's own
 
 
 @dataclass(frozen=True)
 class Config:
-    """A study. Its cells are every combination of the first five lists."""
+    """A study. Its cells are every combination of the first five lists and the recipes."""
 
     games: tuple[str, ...] = ()
     encoders: tuple[str, ...] = ("tt",)
@@ -131,8 +134,8 @@ def _value(kind: Any, value: Any, name: str) -> Any:
 def _check(config: Config) -> None:
     if not config.games:
         raise ValueError('Expected games in the config, got none. Add a line: games = ["Pong"]')
-    for kind in set(config.encoders) - set(KINDS):
-        raise ValueError(f"Expected encoders among {', '.join(KINDS)}, got {kind!r}.")
+    for kind in config.encoders:
+        checked_choice("encoders", kind, (*KINDS, OWN))
     learned = bool(set(config.encoders) & set(LEARNED))
     for name, value, least in (
         ("episodes", min(config.episodes), 1),
@@ -142,13 +145,12 @@ def _check(config: Config) -> None:
         ("split.encoder_validation", config.split.encoder_validation, int(learned)),
         ("autoencoder.epochs", config.autoencoder.epochs, 1),
         ("autoencoder.batch_size", config.autoencoder.batch_size, 2),
-        ("predictor.epochs", config.predictor.epochs, 1),
     ):
         if value < least:
             raise ValueError(f"Expected {name} of at least {least} in the config, got {value}.")
     check_pool(config, config.pool, "demos.episodes")
-    cells = len(config.games) * len(config.encoders) * len(config.epsilons)
-    if (cells := cells * len(config.episodes) * len(config.seeds)) > MOST_CELLS:
+    axes = config.games, config.encoders, config.epsilons, config.episodes, config.seeds
+    if (cells := math.prod(map(len, (*axes, config.predictor.recipe)))) > MOST_CELLS:
         raise ValueError(f"Expected at most {MOST_CELLS:,} cells, got {cells:,}. Split the study.")
 
 

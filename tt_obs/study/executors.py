@@ -10,27 +10,27 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numba
+from threadpoolctl import threadpool_limits
+
 from tt_obs.checks import require
 from tt_obs.threads import thread_count
 
 Submit = Callable[..., Future[Any]]
 CONNECT_SECONDS = 10
-THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# Imported once, by the server that each stage's process is forked from. They take seconds.
+PRELOADED = ["tt_obs.study.stages", "torch._dynamo"]
 
 
 @contextmanager
 def local_processes(workers: int) -> Iterator[Submit]:
     """Run each call in a process of its own, so that a crash or lack of memory fails it alone."""
     threads = max(1, thread_count() // workers)
-    unset = [name for name in THREAD_VARIABLES if name not in os.environ]
-    os.environ.update(dict.fromkeys(unset, str(threads)))  # read by each new process as it starts
     pool = ThreadPoolExecutor(workers)
     try:
-        yield lambda *call: pool.submit(_in_new_process, *call)
+        yield lambda *call: pool.submit(_in_new_process, threads, *call)
     finally:
         pool.shutdown(cancel_futures=True)
-        for name in unset:
-            del os.environ[name]
 
 
 @contextmanager
@@ -56,9 +56,12 @@ def dask_cluster(address: str, folder: Path) -> Iterator[Submit]:
         yield client.get_executor(pure=False).submit
 
 
-def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def _in_new_process(threads: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    forks = "forkserver" in multiprocessing.get_all_start_methods()
+    context = multiprocessing.get_context("forkserver" if forks else "spawn")
+    context.set_forkserver_preload(PRELOADED)
     try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent) as pool:
+        with ProcessPoolExecutor(1, context, _start_stage, (threads, dict(os.environ))) as pool:
             return pool.submit(function, *arguments).result()
     except BrokenProcessPool as error:
         raise RuntimeError(
@@ -67,8 +70,14 @@ def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         ) from error
 
 
-def _follow_parent() -> None:
-    """End this process when the study is killed."""
+def _start_stage(threads: int, environment: dict[str, str]) -> None:
+    """Take the study's environment and a share of its cores, and end when it is killed."""
+    import torch
+
+    os.environ.update(environment | {"NUMBA_NUM_THREADS": str(threads)})
+    numba.config.reload_config()  # type: ignore[attr-defined]
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from tt_obs import files
+from tt_obs.cloning.recipes import checked_recipe
 from tt_obs.demos.traces import read_trace
 from tt_obs.encoders.kinds import LEARNED
 from tt_obs.envs.settings import EnvSettings
-from tt_obs.study.config import Config, check_pool
+from tt_obs.study.config import OWN, Config, check_pool
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,15 @@ class Stage:
 
 
 def plan(config: Config) -> list[Stage]:
-    """Return the study's cells. No encoding has no epsilon, so it has one cell for all of them."""
+    """Return the study's cells. An encoder that takes no epsilon has one cell for all of them."""
     cells = {}
     for game in config.games:
         demos = _demos(config, game)
-        grid = product(config.episodes, config.epsilons, config.seeds, config.encoders)
-        for episodes, epsilon, seed, kind in grid:
-            cell = _cell(config, demos, episodes, None if kind == "pixels" else epsilon, seed, kind)
+        grid = config.seeds, config.epsilons, config.encoders, config.predictor.recipe
+        for episodes, seed, epsilon, kind, recipe in product(config.episodes, *grid):
+            kind = checked_recipe(recipe).encoder if kind == OWN else kind
+            own = None if kind in ("pixels", "regions") else epsilon
+            cell = _cell(config, demos, episodes, own, seed, kind, recipe)
             cells[cell.name] = cell
     return list(cells.values())
 
@@ -76,21 +79,31 @@ def split_episodes(config: Config, episodes: int, seed: int) -> dict[str, list[i
 def _demos(config: Config, game: str) -> Stage:
     source, settings = config.demos, EnvSettings.of(game, config.demos.env_kwargs)
     label = settings.game or settings.env_id.replace("/", "-")
-    inputs: dict[str, Any] = {"episodes": config.pool, "games_played": config.games_played}
+    inputs: dict[str, Any] = {"episodes": config.pool, "baselines": config.games_played}
     if source.traces and not Path(source.traces).is_dir():
         raise FileNotFoundError(f"Expected a folder of traces at {source.traces}, got none.")
     if source.traces and (path := Path(source.traces) / f"{label}.json").is_file():
         check_pool(config, len(read_trace(path).games), str(path))
-        inputs |= {"trace": _content(path), "path": str(path), "max_steps": source.max_steps}
+        inputs |= {
+            "trace": files.content_digest(path),
+            "path": str(path),
+            "max_steps": source.max_steps,
+        }
         return Stage("demos", label, inputs)
     inputs |= {name: getattr(source, name) for name in ("one_life", "noise", "max_steps", "expert")}
     if (path := Path(source.expert)).is_absolute() and path.is_file():
-        inputs |= {"expert": _content(path), "path": str(path)}
+        inputs |= {"expert": files.content_digest(path), "path": str(path)}
     return Stage("demos", label, inputs | {"env": game, "env_kwargs": dict(settings.kwargs)})
 
 
 def _cell(
-    config: Config, demos: Stage, episodes: int, epsilon: float | None, seed: int, kind: str
+    config: Config,
+    demos: Stage,
+    episodes: int,
+    epsilon: float | None,
+    seed: int,
+    kind: str,
+    recipe: str,
 ) -> Stage:
     sets = split_episodes(config, episodes, seed)
 
@@ -98,23 +111,19 @@ def _cell(
         return f"{demos.label}-{kind}-{f'e{epsilon:g}-' if epsilon else ''}n{episodes}-s{seed}"
 
     common = {"train": sets["train"], "device": config.device}
-    encoder = Stage(
-        "encoder",
-        label("tt" if epsilon else kind),
-        common | {"kind": "tt" if epsilon else kind, "epsilon": epsilon},
-        {"demos": demos},
-    )
+    first = "tt" if kind in LEARNED else kind
+    inputs = common | {"kind": first, "epsilon": epsilon}
+    encoder = Stage("encoder", label(first), inputs, {"demos": demos})
     if kind in LEARNED:  # its latent size is the tensor train's
         own = {"kind": kind, "seed": seed, "validation": sets["encoder_validation"]}
         inputs = common | own | asdict(config.autoencoder)
         encoder = Stage("encoder", label(kind), inputs, {"demos": demos, "match": encoder})
     inputs = common | {"seed": seed, "validation": sets["predictor_validation"]}
     needs = {"demos": demos, "encoder": encoder}
-    agent = Stage("agent", label(kind), inputs | asdict(config.predictor), needs)
-    place = {"game": demos.label, "encoder": kind, "epsilon": epsilon, "episodes": episodes}
-    inputs = {"place": place | {"seed": seed}, "test": sets["test"], "games": config.games_played}
+    agent = Stage(
+        "agent", label(kind), inputs | {"recipe": recipe, "epochs": config.predictor.epochs}, needs
+    )
+    place = {"game": demos.label, "encoder": kind, "recipe": recipe, "epsilon": epsilon}
+    place |= {"episodes": episodes, "seed": seed}
+    inputs = {"place": place, "test": sets["test"], "games": config.games_played}
     return Stage("cell", label(kind), inputs, needs | {"agent": agent})
-
-
-def _content(path: Path) -> str:
-    return files.digest({}, {"bytes": np.fromfile(path, np.uint8)})

@@ -1,17 +1,14 @@
 """Running a study to its report."""
 
-import json
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from tt_obs import files
 from tt_obs.checks import checked_chance, checked_count, require
+from tt_obs.devices import checked_device
 from tt_obs.experts.choosing import player_and_env
 from tt_obs.progress import progress
 from tt_obs.reports.study import write_study_report
@@ -21,7 +18,7 @@ from tt_obs.study.plan import Stage, plan
 from tt_obs.study.stages import expert_of, read_result, run_stage
 from tt_obs.tt.ice import checked_epsilon
 
-LOCK, MARK = "study.lock", "study.json"
+MARK = "study.json"
 
 
 def run_study(
@@ -47,7 +44,7 @@ def run_study(
     study, out, name = read_config(config), Path(out).resolve(), Path(config).stem
     cells = plan(study)
     stages = {name: stage for cell in cells for name, stage in cell.with_ancestors().items()}
-    if not ((out / MARK).exists() or (out / LOCK).exists()):
+    if not (out / MARK).exists():
         files.unused(out, folder=True)
     todo = {name: stage for name, stage in stages.items() if not (out / name).exists()}
     _check(study, todo, local=scheduler is None, wandb=wandb)
@@ -63,35 +60,24 @@ def run_study(
 
 def _check(study: Config, todo: dict[str, Stage], *, local: bool, wandb: bool) -> None:
     """Refuse now what would otherwise fail hours in."""
-    from tt_obs.cloning.recipes import checked_recipe
-    from tt_obs.devices import checked_device
-
     for epsilon in study.epsilons:
         checked_epsilon(epsilon)
     checked_chance("demos.noise", study.demos.noise)
-    checked_recipe(study.predictor.recipe)
     if local:
         checked_device(study.device)
     if wandb:
         require("wandb", "wandb")
     for stage in todo.values():
         if "expert" in stage.inputs:
-            player_and_env(*expert_of(stage.inputs), seed=0)[1].close()
+            player_and_env(*expert_of(stage.inputs))[1].close()
 
 
 @contextmanager
 def _claimed(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / LOCK).acquire(blocking=False)
-    except Timeout as error:
-        raise FileExistsError(
-            f"Expected {out} to be idle, but a study is running there."
-        ) from error
-    with lock:
-        (out / MARK).write_text(json.dumps({"format": "tt-obs study"}), encoding="utf-8")
-        for draft in out.glob("*s/.????????????.*"):  # left by a kill
-            shutil.rmtree(draft, ignore_errors=True)
+    with files.claimed(out):
+        files.write_json(out / MARK, {"format": "tt-obs study"})
+        for stages in out.glob("*s/"):
+            files.discard_drafts(stages)
         yield
 
 

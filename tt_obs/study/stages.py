@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from tt_obs import files
-from tt_obs.cloning.agent import Agent, Origin, load_agent
+from tt_obs.cloning.agent import Agent, load_agent
+from tt_obs.cloning.origin import Origin
+from tt_obs.cloning.recipes import RECIPES, clone
 from tt_obs.demos.recording import record
 from tt_obs.demos.store import Demos, load_demos
 from tt_obs.demos.traces import import_trace
@@ -18,8 +21,9 @@ from tt_obs.encoders.kinds import LEARNED, fit_encoder
 from tt_obs.encoders.loading import load_encoder
 from tt_obs.envs.settings import EnvSettings
 from tt_obs.evaluation.accuracy import action_accuracy
-from tt_obs.evaluation.gameplay import FRESH_SEED, expert_score, play
+from tt_obs.evaluation.gameplay import FRESH_SEED, agent_scores, expert_score
 from tt_obs.evaluation.reconstruction import reconstruction_error
+from tt_obs.evaluation.statistics import normalized_score
 from tt_obs.optimization import Setting
 from tt_obs.study.plan import Stage
 from tt_obs.tracking import Tracker
@@ -64,15 +68,23 @@ def expert_of(inputs: Result) -> tuple[str, EnvSettings]:
 def _demos(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
     options = {"episodes": inputs["episodes"], "max_steps": inputs["max_steps"] or None}
     if "trace" in inputs:
-        origin = Origin.of(import_trace(inputs["path"], out / "episodes", **options))
-        return {"score": origin.demonstrator_score, "max_steps": origin.max_steps}
-    expert, settings = expert_of(inputs)
-    options |= {name: inputs[name] for name in ("one_life", "noise", "env_kwargs")}
-    origin = Origin.of(record(inputs["env"], expert, out=out / "episodes", **options))
-    seeds, score = range(FRESH_SEED, FRESH_SEED + inputs["games_played"]), origin.demonstrator_score
-    if score is None:
-        score = expert_score(expert, settings, seeds, origin.max_steps)
-    return {"score": score, "max_steps": origin.max_steps}
+        expert, demos = None, import_trace(inputs["path"], out / "episodes", **options)
+    else:
+        options |= {name: inputs[name] for name in ("one_life", "noise", "env_kwargs")}
+        expert = expert_of(inputs)[0]
+        demos = record(inputs["env"], expert, out=out / "episodes", **options)
+    origin = Origin.of(demos)
+    games = origin.settings(None, None), _seeds(inputs["baselines"]), origin.max_steps
+    score = origin.demonstrator_score
+    return {
+        "score": expert_score(expert, *games) if score is None else score,
+        "random": expert_score("random", *games),
+        "max_steps": origin.max_steps,
+    }
+
+
+def _seeds(games: int) -> range:
+    return range(FRESH_SEED, FRESH_SEED + games)
 
 
 def _encoder(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
@@ -84,7 +96,7 @@ def _encoder(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker
         options["settings"] = [Setting(*pair) for pair in pairs]
         options["latent_size"] = read_result(needs["match"])["latent_size"]
         options["validation"] = _episodes(needs, inputs["validation"])
-    else:
+    elif inputs["epsilon"]:
         options["epsilon"] = inputs["epsilon"]
     demos = _episodes(needs, inputs["train"])
     with tracker.phase("fit"):  # saving builds a tensor train's table, so it counts
@@ -95,16 +107,16 @@ def _encoder(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker
 
 
 def _agent(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
-    from tt_obs.cloning.recipes import clone
-
     _load_torch()
     encoder, whole = load_encoder(needs["encoder"] / ENCODER), read_result(needs["demos"])
+    chooses = len(RECIPES[inputs["recipe"]].settings) > 1
     agent = clone(
         _episodes(needs, inputs["train"]),
         encoder,
-        validation=_episodes(needs, inputs["validation"]),
+        validation=_episodes(needs, inputs["validation"]) if chooses else None,
+        epochs=inputs["epochs"] or None,
         tracker=tracker,
-        **{name: inputs[name] for name in ("recipe", "epochs", "seed", "device")},
+        **{name: inputs[name] for name in ("recipe", "seed", "device")},
     )
     # Every cell of a game is measured against the same demonstrator and cut at the same length.
     agent.origin = replace(
@@ -119,16 +131,18 @@ def _cell(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -
     fitted, trained = read_result(needs["encoder"]), read_result(needs["agent"])
     for role in ("encoder", "agent"):
         tracker.repeat_curves(needs[role] / LOG)
-    scores = play(agent, inputs["games"])
-    error = reconstruction_error(agent.encoder, test)
+    whole, settings = read_result(needs["demos"]), agent.origin.settings(None, None)
+    games, drift = agent_scores(agent, settings, _seeds(inputs["games"]), whole["max_steps"])
+    score, exact = float(np.mean(games)), agent.encoder.kind == "pixels"
     result = {
         "latent_size": fitted["latent_size"],
-        **({} if agent.encoder.kind == "pixels" else asdict(error)),
+        **({} if exact else asdict(reconstruction_error(agent.encoder, test))),
         "accuracy": action_accuracy(agent, test),
-        "score": scores.mean,
-        "random_score": scores.random,
-        "demonstrator_score": scores.demonstrator,
-        "normalized": scores.normalized,
+        "score": score,
+        "random_score": whole["random"],
+        "demonstrator_score": whole["score"],
+        "normalized": normalized_score(score, whole["random"], whole["score"]),
+        "drift": drift and drift.share,
         **{f"{k}_seconds": v for k, v in (fitted["seconds"] | trained["seconds"]).items()},
         "encoder_passes": fitted["passes"],
         "predictor_epochs": trained["epochs"],
@@ -140,8 +154,6 @@ def _cell(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -
 
 def _load_torch() -> None:
     """Pay for torch's late imports now: extrapolation would multiply them with the epochs."""
-    import torch
-
     torch.optim.AdamW([torch.zeros(1)]).step()
 
 

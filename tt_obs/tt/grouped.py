@@ -19,6 +19,7 @@ from tt_obs.tt.train import TensorTrain
 
 INNER_SHARE = 0.3  # of the budget, for core d - 1: the only lossy core before the last
 COSTLY_RANK = 2048  # past this, core d - 1 takes more time than all the rest
+SMALL_TILE = 512  # pixels; with so few rows, the last core is quicker without a core before it
 
 _XP = NumpyBackend()
 
@@ -27,12 +28,14 @@ class GroupedTrain:
     """A growing train of pixel groups, a `PlaneCore` until that is completed, and a last core."""
 
     def __init__(
-        self, modes: tuple[int, ...], start: TensorTrain | None, *, occupancy: float
+        self, modes: tuple[int, ...], start: TensorTrain | None, *, occupancy: float, tile: bool
     ) -> None:
         self.modes, self._occupancy = modes, occupancy
         self._labels = np.zeros(math.prod(modes[:-1]), np.int64)
         self._inner: PlaneCore | None = PlaneCore(None)
         self.last = Core(_XP, _XP.zeros(0, 0))
+        if tile and len(self._labels) <= SMALL_TILE and occupancy <= 1:
+            self._inner, self.last.basis = None, _XP.zeros(modes[-1], 0)
         if start is not None and start.groups is not None:
             self._labels, self.last.basis = start.groups.astype(np.int64), start.bases[-1]
             self._inner = PlaneCore(start.bases[0]) if len(start.bases) > 1 else None
@@ -93,11 +96,12 @@ class GroupedTrain:
 
     def _project_directly(self, groups: Regrouping, epsilon: float) -> tuple[np.ndarray, Residual]:
         channels, frames = self.modes[-1], groups.rows
-        by_group = self.last.basis.reshape(-1, channels * self.last.rank)
-        self.last.basis = groups.refine(by_group).reshape(-1, self.last.rank)
+        rows, rank = self.last.basis.shape
+        by_group = self.last.basis.reshape(rows // channels, channels * rank)
+        self.last.basis = groups.refine(by_group).reshape(frames.shape[1], rank)
         self._labels = groups.labels
         weights = groups.roots.repeat(channels)
-        if frames.shape[1] > len(frames):
+        if rank and frames.shape[1] > len(frames):
             implied = ImpliedResidual(frames, weights, groups.energies, self.last.basis)
             if implied.doubt <= 0.1 * epsilon**2 * groups.energies.sum():
                 return implied.latents.T, implied

@@ -44,10 +44,10 @@ class MemoryForecast:
             return
         self._history.append((fit.frame_count, fit.latent_size))
         end = self._frame_count or fit.frame_count + length
-        if isinstance(fit, SizedFit):
+        size = int(fit.latent_size * (end / fit.frame_count) ** (DAMPING * self._exponent()))
+        if isinstance(fit, SizedFit) and (fit.exact or size > fit.size):
             size, need = fit.size, self._sized_need(fit.size, length)
         else:
-            size = int(fit.latent_size * (end / fit.frame_count) ** (DAMPING * self._exponent()))
             need = self._need(size, length)
         if need <= self._limit:
             return
@@ -72,7 +72,7 @@ class MemoryForecast:
     def _sized_need(self, size: int, length: int) -> float:
         length = min(length, max(SHORTEST_PIECE, size))
         most = CEILING * size + length
-        return self._need(most, length) + 16 * most**2
+        return self._need(most, length) + 16 * most**2 / len(self._fit.trains)
 
     def _need(self, size: float, length: int) -> float:
         """Estimate the peak bytes at a latent `size`, with batches of `length` frames."""
@@ -84,7 +84,8 @@ class MemoryForecast:
             # Growing a core copies it, and the table is half its size again.
             if fit.grouped:
                 groups = min(groups * max(growth, 1) ** 0.3, math.prod(train.modes[:-1]))
-                need += 10 * channels * groups * width + 16 * length * (width + length)
+                short_side = min(length, channels * groups)
+                need += 10 * channels * groups * width + 16 * length * (width + short_side)
             else:
                 rank = int(min(growth * rank, rows))
                 need += 8 * rank * (rows + channels * width) + min(

@@ -21,11 +21,15 @@ class SizedFit(IncrementalFit):
     """TT-ICE* that tracks how much each direction is used, and keeps the `size` strongest.
 
     Ranks stay bounded, so time is linear in the frames and memory does not follow them.
-    Columns of `start` are never dropped.
+    Columns of `start` are never dropped. With an `epsilon`, the size is only a limit: the fit stops
+    short of it where that error is met.
     """
 
-    def __init__(self, tiling: Tiling, size: int, **options: Any) -> None:
-        super().__init__(tiling, FINEST, **options)
+    def __init__(
+        self, tiling: Tiling, size: int, epsilon: float | None = None, **options: Any
+    ) -> None:
+        super().__init__(tiling, epsilon or FINEST, **options)
+        self.exact = epsilon is None
         # Core d - 1 would keep growing for directions that are then dropped.
         self._shortcuts = replace(self._shortcuts, occupancy=0.0)
         # A train's first column is its background, which would swamp a float32 spectrum.
@@ -40,7 +44,7 @@ class SizedFit(IncrementalFit):
 
     def result(self) -> Mosaic:
         """Return the trains, cut to the wanted size."""
-        if self.energy and self.latent_size < self.size:
+        if self.exact and self.energy and self.latent_size < self.size:
             raise ValueError(
                 f"Expected frames that span {self.size} directions, got {self.latent_size} in "
                 f"{self.frame_count} frames. Ask for that latent size or less, or add frames."

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ class Mosaic:
         placed = [[xp.matrix(b) for b in t.written_out().bases] for t in self.trains] if xp else []
         for span in self._spans(len(frames)):
             tiles = self.tiling.split(frames[span])
-            for index, view in enumerate(self._by_train(out[span].T)):
+            for index, view in enumerate(self.by_train(out[span].T)):
                 if xp is None:
                     view[:] = self.trains[index].encode(tiles[index]).T
                     continue
@@ -90,16 +91,36 @@ class Mosaic:
         """Return the float32 frames that `latents` stand for."""
         out = np.empty((len(latents), *self.tiling.shape), np.float32)
         for span in self._spans(len(latents)):
-            parts = zip(self.trains, self._by_train(latents[span].T), strict=True)
+            parts = zip(self.trains, self.by_train(latents[span].T), strict=True)
             self.tiling.join([train.decode(part.T) for train, part in parts], out[span])
         return out
 
-    def followed_by(self, matrix: np.ndarray) -> "Mosaic":
-        """Return a mosaic whose trains' latents add up to this one's latent times `matrix`."""
-        parts = zip(self.trains, self._by_train(matrix), strict=True)
-        return replace(self, trains=tuple(train.followed_by(part) for train, part in parts))
+    def encode_columns(self, matrix: Any) -> np.ndarray:
+        """Encode each column of a sparse matrix as a flat frame; return (latent size, columns)."""
+        out = np.zeros((self.latent_size, matrix.shape[1]), np.float32)
+        values = self.tiling.split(np.arange(matrix.shape[0]).reshape(1, *self.tiling.shape))
+        for train, own, (rows,) in zip(self.trains, self.by_train(out), values, strict=True):
+            part = matrix[rows].tocsc()
+            used = np.flatnonzero(np.diff(part.indptr))
+            step = max(1, DENSE_BYTES // (4 * len(rows)))
+            for columns in np.split(used, range(step, len(used), step)):
+                own[:, columns] = train.encode_columns(part[:, columns])
+        return out
 
-    def _by_train(self, rows: np.ndarray) -> list[np.ndarray]:
+    def followed_by(self, matrix: np.ndarray) -> tuple["Mosaic", np.ndarray]:
+        """Fold a matrix in. Each tile keeps only the columns that its latent reaches.
+
+        Returns:
+            A mosaic, and for each of its latent entries the column of the product that it adds to.
+        """
+        parts = self.by_train(matrix)
+        columns = [np.union1d(np.flatnonzero(part.any(0)), [0]) for part in parts]
+        triples = zip(self.trains, parts, columns, strict=True)
+        trains = tuple(train.followed_by(part[:, used]) for train, part, used in triples)
+        return replace(self, trains=trains), np.concatenate(columns)
+
+    def by_train(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Split rows, one for each latent entry, into views for each train."""
         return np.split(rows, np.cumsum([train.latent_size for train in self.trains])[:-1])
 
     def _spans(self, count: int) -> list[slice]:

@@ -84,6 +84,14 @@ class TensorTrain:
             data = self._merge @ data.reshape(self.groups.size, -1)
         return np.asarray(contract(self.bases, data).T, np.float32)
 
+    def encode_columns(self, matrix: scipy.sparse.csc_array) -> np.ndarray:
+        """Encode the columns of a sparse matrix (size, count); return (latent size, count)."""
+        position, weight = self.positions
+        data = scipy.sparse.csr_array((weight, (position, np.arange(len(position))))) @ matrix
+        if len(self.bases) == 1:
+            return np.asarray((data.T @ self.bases[0]).T)
+        return np.asarray(contract(self.bases, data.toarray()))
+
     def decode(self, latents: np.ndarray) -> np.ndarray:
         """Return the flat frames (count, size) that latents (count, latent size) stand for."""
         data = self.expand(self.bases[-1] @ latents.T)

@@ -1,0 +1,33 @@
+"""Clone a driver with continuous actions on CarRacing. Needs `pip install gymnasium[box2d]`."""
+
+from pathlib import Path
+
+import numpy as np
+import typer
+
+import tt_obs
+
+
+def driver(frame: np.ndarray) -> np.ndarray:
+    """Steer towards the road ahead, and hold a speed that the dashboard's white bar shows."""
+    ahead = frame[52:64, 24:72].astype(int)
+    _, columns = np.nonzero((np.ptp(ahead, axis=2) < 12) & (np.abs(ahead[..., 0] - 105) < 15))
+    steering = np.clip((columns.mean() - 23.5) / 14, -1, 1) if len(columns) else 0.0
+    speed = frame[85:95, 13, 0].sum() / 255
+    return np.array([steering, 0.4 * np.clip(3 - speed, 0, 1), 0.3 * np.clip(speed - 3.5, 0, 1)])
+
+
+def main(
+    out: Path = Path("runs/car"), episodes: int = 4, games: int = 5, max_steps: int | None = None
+) -> None:
+    """Record, clone and play, on other tracks."""
+    demos = tt_obs.record(
+        "CarRacing-v3", driver, episodes=episodes, noise=0.1, max_steps=max_steps, out=out / "demos"
+    )
+    agent = tt_obs.clone(demos)
+    agent.save(out / "agent")
+    print(tt_obs.play(agent, games, expert=driver, video=out / "play.mp4"))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,119 @@
+"""Views, restlessness, widening, drift and DAgger."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+import tt_obs
+from tests import plain, toy
+from tt_obs.cloning.views import LUMA, Viewer, pooling
+
+
+def test_the_baselines_view_is_opencvs_grey_frame(frames):
+    import cv2
+
+    found = frames[99].ravel() @ pooling((210, 160, 3), (84, 84), smooth=False)
+    grey = cv2.cvtColor(frames[99], cv2.COLOR_RGB2GRAY)
+    expected = cv2.resize(grey, (84, 84), interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(found, expected.ravel(), atol=1.01)
+
+
+@pytest.mark.parametrize("video", [plain.sprites, plain.waves])
+@pytest.mark.parametrize("tiles", [None, (3, 2)])
+def test_a_view_is_the_pooled_reconstruction(video, tiles):
+    frames = video(60)
+    encoder = tt_obs.fit_tt(frames[:30], tiles=tiles)
+    latents, viewer = encoder.encode(frames), Viewer(encoder, (6, 5), smooth=False)
+    expected = (encoder.decode(latents) @ LUMA).reshape(60, 6, 4, 5, 4).mean((2, 4)).reshape(60, -1)
+    np.testing.assert_allclose([viewer.stream.encode(f) for f in frames], expected, atol=0.05)
+    np.testing.assert_allclose(viewer.of_latents(encoder.standardize(latents)), expected, atol=0.05)
+
+
+def test_regions_keep_more_of_unseen_play_and_stop_at_a_limit(demos, encoder):
+    unseen, regions = demos[2].frames, tt_obs.fit_regions(demos[:2])
+    assert plain.error(regions, demos[0].frames) < 0.002
+    assert plain.error(regions, unseen) < plain.error(encoder, unseen)
+    short = tt_obs.fit_regions(demos[:2], max_latent_size=200)
+    assert (short.latent_size, short.epsilon, regions.epsilon) == (200, None, 0.002)
+
+
+def test_the_cnn_recipe_learns_and_other_encoders_get_the_predictor(tmp_path):
+    import torch
+
+    demos = toy.record(tmp_path, episodes=4)
+    agent = tt_obs.clone(demos, recipe="cnn", epochs=25)
+    commonest = np.bincount(np.concatenate([e.actions for e in demos])).max() / 64
+    assert tt_obs.action_accuracy(agent, demos) > commonest
+    assert agent.policy.predict(agent.wrap().reset()[0])[0] in range(9)
+    module = tt_obs.from_module(torch.nn.AvgPool2d(4), demos)
+    assert tt_obs.clone(demos, module, epochs=1).training["recipe"] == "predictor"
+    with pytest.raises(ValueError, match="Leave the encoder out"):
+        tt_obs.clone(demos, module, "cnn")
+
+
+def test_a_clone_that_would_wait_for_ever_serves(tmp_path):
+    demos = tt_obs.record("Breakout", lambda _: 0, episodes=1, max_steps=60, out=tmp_path)
+    agent, frame = tt_obs.clone(demos, epochs=2), demos[0].frames[-1]
+    actions = [agent.act(frame) for _ in range(200)]
+    assert set(actions[:32]) == {0}
+    assert 1 in actions
+    assert agent.act(frame, deterministic=True) == 0
+
+
+@pytest.mark.parametrize("recipe", ["predictor", "default"])
+def test_a_widened_agent_forgets_nothing_and_trains_on(demos, recipe):
+    agent = tt_obs.clone(demos[:1], tt_obs.fit_tt(demos[:1], tiles=(2, 2)), recipe, epochs=8)
+    wider = agent.widened(tt_obs.fit_tt(demos[1:], start=agent.encoder))
+    assert wider.encoder.latent_size > agent.encoder.latent_size
+    assert np.mean([agent.act(f) == wider.act(f) for f in demos[0].frames]) > 0.97
+    further = tt_obs.clone(demos[:1], recipe=recipe, start=wider, epochs=1)
+    anew = tt_obs.clone(demos[:1], wider.encoder, recipe, epochs=1)
+    assert tt_obs.action_accuracy(further, demos[:1]) > tt_obs.action_accuracy(anew, demos[:1])
+    with pytest.raises(ValueError, match=r"start=agent\.encoder"):
+        agent.widened(tt_obs.fit_tt(demos[1:], tiles=(2, 2)))
+
+
+def test_every_wrapper_reports_the_reconstruction_error(encoder):
+    def make():
+        return gym.make("ALE/Pong-v5", repeat_action_probability=0)
+
+    raw, single = make(), tt_obs.LatentObservation(make(), encoder, report_error=True)
+    vector = gym.vector.SyncVectorEnv([make])
+    vector = tt_obs.VectorLatentObservation(vector, encoder, report_error=True)
+    sb3 = tt_obs.VecLatentObservation(DummyVecEnv([make]), encoder, report_error=True)
+    for env in (raw, single, vector, sb3):
+        env.reset()
+    for _ in range(40):
+        expected, up = plain.error(encoder, raw.step(2)[0][None]), np.array([2])
+        infos = single.step(2)[4], vector.step(up)[4], sb3.step(up)[3][0]
+        found = np.hstack([info["reconstruction_error"] for info in infos])
+        np.testing.assert_allclose(found, expected, rtol=0.05, atol=5e-4)
+
+
+def test_play_shows_when_a_clone_leaves_what_its_encoder_knows(tmp_path):
+    def drift(episodes):
+        demos = toy.record(tmp_path / str(episodes), looks="dict", episodes=episodes, noise=0.5)
+        return tt_obs.play(tt_obs.clone(demos, epochs=1), 20).drift
+
+    assert drift(1).share > 0.8 > 0.2 > drift(200).share
+
+
+def test_an_expert_may_read_the_ram(tmp_path):
+    def follow_ball(ram):
+        return 2 if int(ram[54]) < int(ram[60]) else 3
+
+    (episode,) = tt_obs.record(
+        "Pong", tt_obs.on_ram(follow_ball), episodes=1, max_steps=99, out=tmp_path
+    )
+    assert set(episode.actions) == {2, 3}
+
+
+@pytest.mark.needs("imitation")
+def test_dagger_learns_while_its_encoder_grows(tmp_path):
+    with tt_obs.Tracker(tmp_path / "log") as tracker:
+        options = {"rounds": 3, "steps_per_round": 320, "effort": 150, "tracker": tracker}
+        agent = tt_obs.dagger(toy.ID, toy.expert(), out=tmp_path / "demos", **options)
+    sizes = [row["latent_size"] for row in tracker.rows if row.get("phase") == "dagger"]
+    assert sizes[0] < sizes[1] < sizes[2] == agent.encoder.latent_size
+    assert tt_obs.play(agent, 20, expert=toy.expert()).normalized > 0.6
