@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import tt_obs
+from experiments.benchmarks.footage import write_images
 from tests import plain
-from tests.footage import write_images
 from tt_obs.demos.formats.action_log import read_log
 
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import tt_obs
+from experiments.benchmarks.footage import write_log
 from tests import plain, toy
-from tests.footage import write_log
 from tt_obs import files
 from tt_obs.checkpoints import Checkpoint
 
@@ -128,5 +128,5 @@ for function, *arguments in calls:
     run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     messages = list(map(json.loads, run.stdout.splitlines()))
     assert len(messages) == 8, run.stderr
-    limits = ("24,883,200", "1,073,741,824", "65,536")
+    limits = ("24,883,200", "1,073,741,824", "65,536", "damaged")
     assert all(any(limit in message for limit in limits) for message in messages), messages

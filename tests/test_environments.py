@@ -27,8 +27,8 @@ from tests import plain, toy
     ],
 )
 def test_a_saved_clone_plays_and_acts_as_its_policy(tmp_path, actions, looks, recipe):
-    demos = toy.record(tmp_path / "demos", actions, looks, episodes=120, noise=0.2)
-    tt_obs.clone(demos, tt_obs.fit_tt(demos), recipe, epochs=10).save(tmp_path / "agent")
+    demos = toy.record(tmp_path / "demos", actions, looks, episodes=60, noise=0.2)
+    tt_obs.clone(demos, tt_obs.fit_tt(demos), recipe, epochs=20).save(tmp_path / "agent")
     agent = tt_obs.load_agent(tmp_path / "agent")
     assert tt_obs.play(agent, 20, expert=toy.expert(actions, looks)).normalized > 0.6
     raw, env = demos.info.env.make(), agent.wrap(demos.info.env.make())
@@ -64,9 +64,10 @@ def test_several_images_share_one_frame():
     from tt_obs.observations import Layout
 
     left, depth = plain.sprites(1)[0].transpose(2, 0, 1), plain.sprites(1, (24, 20))[0]
-    observation = {"left": left, "depth": depth, "gear": 2}
-    layout = Layout.of(observation)
-    frame, state = layout.split(observation)
+    observation = {"left": left, "depth": depth, "car/gear": 2}
+    nested = {"left": left, "depth": depth, "car": {"gear": 2}}
+    layout = Layout.of(nested)
+    frame, state = layout.split(nested)
     assert (frame.shape, state.tolist()) == ((24, 20, 4), [2])
     np.testing.assert_equal(layout.join(frame, state), observation)
     with pytest.raises(ValueError, match="images of one size"):

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import tt_obs
+from experiments.benchmarks.footage import write_images, write_log, write_video
 from tests import plain, toy
-from tests.footage import write_images, write_log, write_video
 from tests.foreign.write import episodes as foreign_episodes
 
 FOREIGN = Path(__file__).parent / "foreign"
@@ -123,7 +123,7 @@ def test_minari_data_sets_read_as_minari_reads_them(games, tmp_path, kind, jpeg)
 def test_minari_dictionaries_and_continuous_actions(tmp_path, kind):
     demos = toy.record(tmp_path / "d", "continuous", "dict", episodes=1)
     (episode,), env = demos, demos.info.env.make()
-    seen = {"screen": episode.frames, "task": {"goal": episode.states.astype(np.float32)}}
+    seen = {"screen": episode.frames, "goal": episode.states.astype(np.float32)}
     buffers = [(seen, episode.actions, episode.rewards)]
     spaces = env.observation_space, env.action_space
     found = imported(write_minari(tmp_path / "m", *spaces, buffers, env.spec, data_format=kind))

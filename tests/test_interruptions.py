@@ -104,7 +104,7 @@ def test_killed_training_ends_as_an_unbroken_run_does(tmp_path, command, line, r
     kind = "policy" if result else "encoder"
     ours, theirs = (files.read(f"{tmp_path}/{name}{result}", kind) for name in ("out", "whole"))
     for name, tensor in theirs.tensors.items():
-        np.testing.assert_allclose(ours.tensors[name], tensor, rtol=1e-2, atol=1e-2)
+        np.testing.assert_allclose(ours.tensors[name], tensor, atol=1e-5)
     assert "Done before" in command(line.format("out"))
     assert "already there" in command(line.format("out") + " --seed 1")
     assert not list(tmp_path.glob("*.checkpoints"))

@@ -48,6 +48,10 @@ def test_dagger_runs_on_the_emulator(tmp_path, capsys):
     first, *_, last = tt_obs.load_demos(tmp_path / "demos")
     np.testing.assert_array_equal(first.taken, first.actions)
     assert not np.array_equal(last.taken, last.actions)
+    before, after = re.findall(
+        r'"dagger".*"latent_size": (\d+)', (tmp_path / "log.jsonl").read_text()
+    )
+    assert int(before) < int(after) == tt_obs.load_agent(tmp_path).encoder.latent_size
 
 
 @pytest.mark.needs("Box2D")

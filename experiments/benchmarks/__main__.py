@@ -12,7 +12,7 @@ from typing import Annotated
 import psutil
 import typer
 
-from experiments.benchmarks import fitting, interfaces, scale, training, workloads
+from experiments.benchmarks import fitting, interfaces, own_data, scale, training, workloads
 from experiments.benchmarks.measure import Result, isolated
 from experiments.benchmarks.tables import write_tables
 from tt_obs.files import write_json
@@ -38,6 +38,12 @@ def cases() -> dict[str, Callable[[], Result]]:
     for episodes in (2, 6):
         found[f"functions/{episodes}"] = partial(isolated, interfaces.functions, episodes)
         found[f"commands/{episodes}"] = partial(interfaces.commands, episodes)
+    for kind in own_data.WRITERS:
+        found[f"import/{kind}"] = partial(own_data.import_speed, kind)
+    for kind in ("npz", "jpeg", "mp4"):
+        found[f"lossy/{kind}"] = partial(isolated, own_data.lossy_clone, kind)
+    for kind in ("sparse", "dense"):
+        found[f"video/{kind}"] = partial(isolated, own_data.large_video, kind)
     for group, names, count in (
         ("dense", [workloads.CORRIDOR], 1000),
         ("small", workloads.GAMES, 1000),

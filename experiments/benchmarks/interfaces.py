@@ -58,7 +58,7 @@ def functions(episodes: int) -> Result:
         clock("inspect", tt_obs.inspect, encoder, demos)
         clock("fit_pixels", tt_obs.fit_pixels, demos)
         clock("from_module", tt_obs.from_module, torch.nn.Conv2d(3, 8, 8, 8), demos)
-        tt_obs.clone(demos[:1], encoder, epochs=1)  # loads torch's parts
+        tt_obs.clone(demos[:1], encoder, "predictor", epochs=1)  # loads torch's parts
         clock(
             "fit_autoencoder, 50 frames for each episode, one pass",
             tt_obs.fit_autoencoder,
@@ -67,7 +67,11 @@ def functions(episodes: int) -> Result:
             epochs=1,
             settings=[tt_obs.Setting(1e-3, 1e-2)],
         )
-        agent = clock("clone", tt_obs.clone, demos, encoder)
+        regions = clock("fit_regions", tt_obs.fit_regions, demos)
+        agent = clock("clone, on regions", tt_obs.clone, demos, regions)
+        clock("clone(recipe='predictor')", tt_obs.clone, demos, encoder, "predictor")
+        clock("clone(recipe='cnn', epochs=1)", tt_obs.clone, demos, None, "cnn", epochs=1)
+        clock("export_minari", tt_obs.export_minari, demos, out / "qbert-v0")
         clock("clone(recipe='paper', epochs=5)", tt_obs.clone, demos, encoder, "paper", epochs=5)
         if find_spec("imitation"):
             clock("clone(recipe='imitation')", tt_obs.clone, demos, encoder, "imitation")
@@ -98,7 +102,8 @@ def commands(episodes: int) -> Result:
         "import": [str(TRACE), "--episodes", str(episodes), "--out", "demos"],
         "fit": ["demos", "--out", "encoder"],
         "inspect": ["encoder", "demos"],
-        "train": ["demos", "--encoder", "encoder", "--out", "agent"],
+        "train": ["demos", "--out", "agent"],
+        "export": ["demos", "--out", "qbert-v0"],
         "play": ["agent", "--games", str(episodes)],
     }
     with workloads.scratch() as folder:

@@ -31,6 +31,7 @@ from tt_obs.training import Run, seeded
 
 _Data = tuple[Demos, Demos | None]  # episodes to train on, and held-out ones
 MOST_EPOCHS = 40  # that an effort comes to
+LEAST_KNOWN = 1e-3  # smaller errors are rounding
 KNOWN_FRAMES = 200  # of the training frames, whose error says what the encoder knows
 
 
@@ -180,7 +181,7 @@ def known_error(encoder: Encoder, demos: Demos) -> float | None:
     for episode in demos[:: 1 + len(demos) // KNOWN_FRAMES]:
         times = np.arange(min(stride, len(episode)) // 2, len(episode) + 1, stride)
         errors += [encoder.frame_error(f, stream.encode(f)) for f in episode.frames_at(times)]
-    return float(np.quantile(errors, 0.95))
+    return max(float(np.quantile(errors, 0.95)), LEAST_KNOWN)
 
 
 def _suited(recipe: Recipe, encoder: Encoder) -> Recipe:

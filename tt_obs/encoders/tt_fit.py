@@ -22,6 +22,7 @@ from tt_obs.tt.tiles import Tiling
 PAPER_EPSILON = 0.01
 REGIONS, SMALLEST_REGION = (14, 10), 15  # rows and columns at most; pixels a side at least
 REGIONAL_EPSILON, REGIONAL_LATENT = 0.002, 16_384
+LOSSY_EPSILON = 0.02  # a finer one would spend its latent on the noise of JPEG or video
 
 
 def fit_tt(
@@ -121,7 +122,7 @@ def fit_regions(frames: FrameSource, **options: Any) -> TTEncoder:
         grid = [min(most, max(1, side // SMALLEST_REGION)) for side, most in sides]
         own["tiles"] = [1, *grid] if channels_first(shape) else grid
     if "latent_size" not in options:
-        own["epsilon"] = REGIONAL_EPSILON
+        own["epsilon"] = LOSSY_EPSILON if getattr(store, "lossy", False) else REGIONAL_EPSILON
     return fit_tt(store, **own | options)
 
 

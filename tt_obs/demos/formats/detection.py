@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from errno import EINVAL
 from pathlib import Path
 from tokenize import TokenError
 
@@ -21,6 +22,7 @@ from tt_obs.demos.formats import (
 from tt_obs.demos.formats.action_log import LOGS
 from tt_obs.demos.formats.source import Source, by_number
 
+_OURS = (FileExistsError, FileNotFoundError)
 _DAMAGE = (
     *(LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, EOFError),
     *(SyntaxError, TokenError, zipfile.BadZipFile, tarfile.TarError, zlib.error),
@@ -60,7 +62,12 @@ def reading(name: object) -> Iterator[None]:
     """Turn the many ways in which a library fails on a damaged file into one error."""
     try:
         yield
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        # Libraries raise OSError for bad data too; the system's own have another number.
+        if isinstance(error, OSError) and (
+            type(error) in _OURS or error.errno not in (None, EINVAL)
+        ):
+            raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(
             f"Expected whole demonstrations in {name}, got damaged or foreign data ({cause}). "
