@@ -76,7 +76,7 @@ def decide(space: ActionSpace, outputs: np.ndarray) -> Action:
     if isinstance(space, spaces.Discrete):
         return int(outputs.argmax())
     if isinstance(space, spaces.Box):
-        return np.clip(outputs.reshape(space.shape), space.low, space.high).astype(space.dtype)
+        return np.asarray(outputs.reshape(space.shape).clip(space.low, space.high), space.dtype)
     if isinstance(space, spaces.MultiBinary):
         return (outputs > 0).astype(space.dtype)
     parts = np.split(outputs, np.cumsum(choices(space))[:-1])

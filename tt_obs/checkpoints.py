@@ -43,10 +43,10 @@ class Checkpoint:
                     states[int(owner)].setdefault(int(index), {})[key] = torch.tensor(array)
             for optimizer, state in zip(optimizers, states, strict=True):
                 weights = [p for group in optimizer.param_groups for p in group["params"]]
-                for index, own in state.items():  # the fused step assumes the weight's memory order
+                for place, own in state.items():  # the fused step assumes the weight's memory order
                     moments = {key: t for key, t in own.items() if t.dim()}
                     own |= {
-                        k: torch.empty_like(weights[index]).copy_(t) for k, t in moments.items()
+                        k: torch.empty_like(weights[place]).copy_(t) for k, t in moments.items()
                     }
                 optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
             return int(stored.settings["epochs"])

@@ -65,7 +65,7 @@ class Layout:
         """Describe an observation, or a space of them."""
         if not isinstance(example, Mapping):  # as spaces.Dict is
             return cls()
-        images, state = {}, {}
+        images, state = dict[str, list[int]](), dict[str, list[int]]()
         for name, value in sorted(leaves(example)):
             entry: Any = value if isinstance(value, spaces.Space) else np.asarray(value)
             if entry.shape is None or entry.dtype.kind not in "biuf":

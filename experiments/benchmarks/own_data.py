@@ -39,7 +39,9 @@ def _imitation(folder: Path, demos: tt_obs.Demos) -> Path:
     def nested(array: np.ndarray) -> object:
         column = pa.array(array.ravel())
         for size in array.shape[::-1]:
-            column = pa.ListArray.from_arrays(np.arange(0, len(column) + 1, size, np.int32), column)
+            column = pa.ListArray.from_arrays(
+                np.arange(0, len(column) + 1, size, dtype=np.int32), column
+            )
         return column
 
     def batch(index: int) -> object:
@@ -59,7 +61,7 @@ def _minari(folder: Path, demos: tt_obs.Demos) -> Path:
 
     spec = demos.info.env.make().spec if demos.info.env else None
     MinariStorage.new(folder / "data", env_spec=spec, jpeg_encoding=False).update_episodes(
-        EpisodeBuffer(None, None, None, e.frames, e.actions, e.rewards, *[[False] * len(e)] * 2)  # type: ignore[arg-type]
+        EpisodeBuffer(None, None, None, e.frames, e.actions, e.rewards, *[[False] * len(e)] * 2)
         for e in demos
     )
     return folder

@@ -115,7 +115,7 @@ class Agent:
             if network == PREDICTOR:
                 self._policy = LatentPolicy(*spaces, hidden=hidden_sizes(self._weights))
             else:
-                sizes = {"stack_size": self.stack_size, "state_size": layout.state_size}
+                sizes: Any = {"stack_size": self.stack_size, "state_size": layout.state_size}
                 viewer = viewer_for(network, self.encoder)
                 self._policy = ViewPolicy(*spaces, network=network, viewer=viewer, **sizes)
             self._policy.load_weights(self._weights)

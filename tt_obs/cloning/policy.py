@@ -23,7 +23,8 @@ class StoredPolicy(ActorCriticPolicy):
     """A policy whose heads sit on its features extractor, and whose weights an agent can hold."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **{"net_arch": [], "ortho_init": False} | options)
+        own: dict[str, Any] = {"net_arch": [], "ortho_init": False}
+        super().__init__(*arguments, **own | options)
         self.settled = False
 
     def set_training_mode(self, mode: bool) -> None:

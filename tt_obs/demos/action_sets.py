@@ -87,7 +87,7 @@ def _ask(settings: EnvSettings) -> tuple[ActionSpace, list[str], bool]:
     with settings.make() as env:
         core: Any = env.unwrapped
         meanings = list(getattr(core, "get_action_meanings", list)())
-        return env.action_space, meanings, hasattr(core, "ale")
+    return env.action_space, meanings, hasattr(core, "ale")
 
 
 def _with_set(env: EnvSettings, action_set: str) -> EnvSettings:

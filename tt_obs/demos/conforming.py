@@ -1,6 +1,6 @@
 """Bringing a source's frames to what the live environment shows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -63,8 +63,8 @@ def _live_frame(settings: EnvSettings) -> tuple[Layout, np.ndarray]:
         observation, _ = env.reset(seed=0)
         if hasattr(env.unwrapped, "ale"):  # some games start in other colours
             observation = [env.step(0)[0] for _ in range(8)][-1]
-        layout = Layout.of(observation if isinstance(observation, Mapping) else None)
-        return layout, np.asarray(layout.split(observation)[0])
+    layout = Layout.of(observation)
+    return layout, np.asarray(layout.split(observation)[0])
 
 
 def _order_seen(images: np.ndarray, live: np.ndarray) -> str | None:

@@ -54,8 +54,8 @@ def export_minari(demos: Demos | files.PathLike, out: files.PathLike) -> None:
 
 def _space_of(observation: Any) -> spaces.Space[Any]:
     if not isinstance(observation, dict):
-        bounds = (0, 255) if observation.dtype == np.uint8 else (-np.inf, np.inf)
-        return spaces.Box(*bounds, observation.shape, observation.dtype)
+        low, high = (0, 255) if observation.dtype == np.uint8 else (-np.inf, np.inf)
+        return spaces.Box(low, high, observation.shape, observation.dtype)
     groups: dict[str, Any] = {}
     for name, value in observation.items():
         head, nested, rest = name.partition("/")

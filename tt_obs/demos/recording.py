@@ -69,7 +69,7 @@ def record(
     with env, demo_writer(out, info) as writer, progress("Recording", episodes, "episodes") as bar:
         if writer.episodes and not named:  # a name says too little of a function or an object
             stored = writer.episodes[0].actions
-            again = [step.action for step in islice(game(seed)[1], len(stored))]
+            again: Any = [step.action for step in islice(game(seed)[1], len(stored))]
             if not np.array_equal(again, stored):
                 writer.refuse("another player's actions")
         for game_seed in range(seed, seed + episodes):
@@ -77,7 +77,7 @@ def record(
             if not writer.has(stamp):
                 store_game(writer, info.layout, *game(game_seed), seed=game_seed, stamp=stamp)
             bar.update()
-        return writer.demos()
+    return writer.demos()
 
 
 def describe_recording(

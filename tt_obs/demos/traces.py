@@ -114,7 +114,7 @@ def import_trace(
                     replay = _replay(env, game, f"episode {number} of {path}")
                     store_game(writer, info.layout, first, replay, seed=game.seed, stamp=stamp)
                 bar.update()
-            return writer.demos()
+    return writer.demos()
 
 
 def _replay(env: gym.Env[Any, Any], game: TracedGame, name: str) -> Iterator[Step]:

@@ -126,7 +126,7 @@ def agent_scores(
                     if meter:
                         meter.see(time, frame)
             bar.update()
-    return scores, meter and meter.result()
+    return scores, meter.result() if meter else None
 
 
 def expert_score(expert: Any, settings: EnvSettings, seeds: range, max_steps: int | None) -> float:

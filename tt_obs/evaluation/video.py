@@ -16,7 +16,7 @@ LONGEST = 5400  # frames: three minutes
 
 def as_rgb(frame: np.ndarray) -> np.ndarray:
     """Return a frame as uint8 (H, W, 3), whatever its channels."""
-    frame = channels_last(np.clip(frame, 0, 255).astype(np.uint8)[None])[0]
+    frame = channels_last(np.clip(frame, 0, 255).astype(np.uint8)[None])[0, ...]
     return frame[..., :3] if frame.shape[2] >= 3 else frame[..., :1].repeat(3, axis=2)
 
 

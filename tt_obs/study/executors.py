@@ -75,7 +75,7 @@ def _start_stage(threads: int, environment: dict[str, str]) -> None:
     import torch
 
     os.environ.update(environment | {"NUMBA_NUM_THREADS": str(threads)})
-    numba.config.reload_config()  # type: ignore[attr-defined]
+    numba.config.reload_config()
     torch.set_num_threads(threads)
     threadpool_limits(threads)
 

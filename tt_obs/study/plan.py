@@ -110,7 +110,7 @@ def _cell(
     def label(kind: str) -> str:
         return f"{demos.label}-{kind}-{f'e{epsilon:g}-' if epsilon else ''}n{episodes}-s{seed}"
 
-    common = {"train": sets["train"], "device": config.device}
+    common: dict[str, Any] = {"train": sets["train"], "device": config.device}
     first = "tt" if kind in LEARNED else kind
     inputs = common | {"kind": first, "epsilon": epsilon}
     encoder = Stage("encoder", label(first), inputs, {"demos": demos})

@@ -39,7 +39,7 @@ class VecLatentObservation(VecEnvWrapper):
         for stacker, frame, done, info in zip(self._stackers, frames, dones, infos, strict=True):
             if done and "terminal_observation" in info:
                 info["terminal_observation"] = stacker.push(info["terminal_observation"])
-            stacks.append(stacker.reset(frame) if done else stacker.push(frame))  # type: ignore[arg-type]
+            stacks.append(stacker.reset(frame) if done else stacker.push(frame))
             if self.report_error:
                 info[ERROR] = stacker.error()
         return np.stack(stacks), rewards, dones, infos

@@ -1,8 +1,10 @@
 """A folder of episodes: each a video or a folder of images, beside an action log of its name."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tt_obs.demos.formats import pictures
 from tt_obs.demos.formats.action_log import LOGS, read_log
@@ -25,12 +27,13 @@ def read(paths: list[Path]) -> Source:
                 f"only {' and '.join(map(str, footage + logs))}. Add or move out a file."
             )
         (path,), log, rate = footage, read_log(logs[0]), None
+        frames: Callable[[], Iterable[Any]]
         if path.is_dir():
             images = pictures.numbered_images(path)
             frames = partial(map, pictures.decode_image, images)
             loses = images[0].suffix.lower() in (".jpg", ".jpeg")
         else:
-            frames, (rate, loses) = partial(pictures.video_frames, path), pictures.video_facts(path)  # type: ignore[assignment]
+            frames, (rate, loses) = partial(pictures.video_frames, path), pictures.video_facts(path)
         takes.append(
             Take(str(path), frames, log.actions, log.rewards, doubt=log.doubt, frame_rate=rate)
         )

@@ -49,7 +49,7 @@ def _frames(path: Path, row: int) -> Iterator[np.ndarray]:
 
 def _array(column: Any, *, whole: bool = True) -> np.ndarray:
     """Return the nested lists in a column's one row as an array, without a copy."""
-    arrow, shape = require("pyarrow", "formats"), []
+    arrow, shape = require("pyarrow", "formats"), list[int]()
     while arrow.types.is_nested(column.type):
         inner = column.flatten()
         size, ragged = divmod(len(inner), max(1, len(column)))

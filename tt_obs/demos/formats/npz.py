@@ -56,7 +56,7 @@ def columns(path: Path, *names: str | tuple[str, ...]) -> list[np.ndarray | None
     """Return each named array, or the first of several names; None for one that is absent."""
     with zipfile.ZipFile(path) as archive:
         members = [_member(archive, path, options, whole=True) for options in names]
-        return [member and member.whole() for member in members]
+        return [member.whole() if member else None for member in members]
 
 
 def read(paths: list[Path], stack: ExitStack) -> Source:

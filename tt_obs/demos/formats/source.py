@@ -101,7 +101,7 @@ def rows_of(array: Any, start: int = 0, stop: int | None = None) -> Iterator[np.
 def first_gap(numbers: Any) -> int | None:
     """Return the place after which frame numbers first skip or repeat, if they do."""
     strides = np.diff(numbers)
-    uneven = np.flatnonzero(strides != max(1, strides.min())) if len(strides) else []
+    uneven = np.flatnonzero(strides != max(1, min(strides, default=1)))
     return int(uneven[0]) if len(uneven) else None
 
 
