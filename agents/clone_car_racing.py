@@ -9,12 +9,11 @@ import tt_obs
 
 
 def driver(frame: np.ndarray) -> np.ndarray:
-    """Steer towards the road ahead, and hold a speed that the dashboard's white bar shows."""
+    """Steer towards the road ahead. A little gas against a little brake holds the speed."""
     ahead = frame[52:64, 24:72].astype(int)
     _, columns = np.nonzero((np.ptp(ahead, axis=2) < 12) & (np.abs(ahead[..., 0] - 105) < 15))
     steering = np.clip((columns.mean() - 23.5) / 14, -1, 1) if len(columns) else 0.0
-    speed = frame[85:95, 13, 0].sum() / 255
-    return np.array([steering, 0.4 * np.clip(3 - speed, 0, 1), 0.3 * np.clip(speed - 3.5, 0, 1)])
+    return np.array([steering, 0.3, 0.05])
 
 
 def main(

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import tempfile
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from torch import nn
 
 import tt_obs
 from tests import plain
+from tt_obs.observations import Layout
 from tt_obs.tt import Shortcuts
 from tt_obs.wrappers.stacker import Stacker
 
@@ -28,6 +30,7 @@ KINDS = {
     "tt no table": (SPARSE, lambda f: tt_obs.fit_tt(f, 1e-5)),
     "ae": (SPARSE, lambda f: tt_obs.fit_autoencoder(f, 16, **QUICK)),
     "vae": (SPARSE, lambda f: tt_obs.fit_autoencoder(f, 16, variational=True, **QUICK)),
+    "learned": (SPARSE, lambda f: learned(f)),
     "pixels": (SPARSE, tt_obs.fit_pixels),
     "module": (SPARSE, lambda f: tt_obs.from_module(network(), f)),
 }
@@ -35,6 +38,13 @@ KINDS = {
 
 def network():
     return nn.Sequential(nn.Conv2d(3, 4, 5, 4), nn.BatchNorm2d(4), nn.Tanh(), nn.Dropout())
+
+
+def learned(frames):
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(f"{folder}/in.npz", obs=frames, actions=np.arange(len(frames)) % 2)
+        demos = tt_obs.import_demos(f"{folder}/in.npz", f"{folder}/demos")
+        return tt_obs.learn_representation(demos, trunk="small", schedule=tt_obs.Schedule(10, 16))
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -52,7 +62,7 @@ def test_shapes_and_dtypes(case):
 
 def test_decoding(case):
     encoder, video = case
-    if encoder.kind == "module":
+    if not encoder.decodes:
         with pytest.raises(ValueError, match="decoder"):
             encoder.decode(encoder.encode(video))
         return
@@ -64,7 +74,7 @@ def test_decoding(case):
 
 def test_offline_equals_live(case):
     encoder, video = case
-    stacker = Stacker(encoder, 4)
+    stacker = Stacker(encoder, 4, Layout())
     live = [stacker.reset(video[0]), *map(stacker.push, video[1:])]
     plain.assert_observations_match(live, plain.stacked(encoder, video))
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+import scipy.stats
 
 import tt_obs
 from tests.offline import offline_records
+from tt_obs.reports.comparisons import compare
 from tt_obs.reports.tables import write_csv
 from tt_obs.study import executors, running, stages
 from tt_obs.study.config import read_config
@@ -94,6 +96,59 @@ def test_a_failed_cell_fails_alone_and_only_it_runs_again(tmp_path, in_process, 
         450 * rows[1]["fit_seconds"] + rows[1]["encode_seconds"] + 50 * rows[1]["train_seconds"]
     )
     assert float(summary[1]["projected_seconds"]) == pytest.approx(projected)
+
+
+EIRLI = """
+games = ["tests.toy:Toy-v0"]
+encoders = ["tt", "ceb"]
+episodes = [2]
+seeds = [0, 1]
+games_played = 2
+demos.expert = "random"
+split.test = 1
+predictor = { recipe = "predictor", epochs = 1 }
+[eirli]
+methods = ["pretrain", "joint"]
+algorithms = ["vae"]
+trunk = "small"
+random_episodes = 1
+representation.batches = 1
+pretrain.batches = 2
+joint.batches = 2
+"""
+
+
+def test_eirli_s_tables_share_their_baselines(tmp_path, in_process):
+    (tmp_path / "eirli.toml").write_text(EIRLI)
+    rows = tt_obs.run_study(tmp_path / "eirli.toml", out := tmp_path / "out")
+    assert [row.get("error") for row in rows] == [None] * 16
+    assert sum(name.startswith("agents/") for name in in_process) == 12
+    agents = {(r["recipe"], r["encoder"]): tt_obs.load_agent(out / r["agent"]) for r in rows}
+    assert agents["pretrain", "vae"].training["pretrained"] == "vae"
+    assert agents["joint", "vae"].training["joint"] == "vae"
+    assert not agents["joint", "plain"].training["augmented"]
+    assert len(agents["predictor", "ceb"].encoder.seen) == 3
+    entries = list(csv.DictReader((out / "comparisons.csv").read_text().splitlines()))
+    assert [e["column"] for e in entries] == ["vae", "augmented", "plain", "TT", "ceb"] * 2
+    assert "Cloning with joint training" in (out / "report.html").read_text()
+
+
+def test_columns_are_tested_against_the_augmented_baseline():
+    scores = {"simclr": [5, 6, 7.5], "vae": [1, 2, 9], "augmented": [2, 3, 3.5], "plain": [1, 1, 1]}
+    place = {"game": "G", "recipe": "joint", "episodes": 5}
+    cells = [
+        place | {"encoder": column, "score": score, "test_score": -score}
+        for column, values in scores.items()
+        for score in values
+    ]
+    entries = {(e["task"], e["column"]): e for e in compare(cells)}
+    welch = scipy.stats.ttest_ind(scores["simclr"], scores["augmented"], equal_var=False)
+    assert entries["G", "simclr"]["p"] == pytest.approx(welch.pvalue / 2)
+    assert [key for key, e in entries.items() if e["significant"]] == [
+        ("G", "simclr"),
+        ("G, test", "plain"),
+    ]
+    assert [entries["G", column]["higher"] for column in scores] == [True, True, False, False]
 
 
 @pytest.mark.needs("wandb")
@@ -179,6 +234,9 @@ def test_an_unreachable_scheduler_is_named_before_any_work(tmp_path, monkeypatch
         ('games = "Pong"\nseeds = ["one"]', "whole number for seeds"),
         ('games = "Pong"\n[demos]\nepisodes = 9', "at least 57 episodes"),
         (f"games = 'Pong'\n[demos]\ntraces = '{EXPERIMENTS / 'traces'}'", "got 30 from"),
+        ('games = "Pong"\n[eirli]\nmethods = "frozen"', "methods among"),
+        ('games = "Pong"\n[eirli]\nmethods = "joint"\nalgorithms = "cpc"', "algorithm among"),
+        ('games = "Pong"\n[eirli]\nmethods = "joint"\njoint.batches = 0', "batches"),
         ("games = [Pong]", "TOML"),
         ("", "Expected games"),
     ],
@@ -190,7 +248,7 @@ def test_a_bad_config_is_refused_before_any_work(tmp_path, text, message):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(EXPERIMENTS.rglob("*.toml")), ids=lambda path: path.stem)
 def test_shipped_configs_split_four_ways(path):
     study = read_config(path)
     assert plan(study)

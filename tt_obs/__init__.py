@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from tt_obs.cloning.agent import load_agent as load_agent
     from tt_obs.cloning.bridge import to_trajectories as to_trajectories
     from tt_obs.cloning.dagger import dagger as dagger
+    from tt_obs.cloning.end_to_end import clone_end_to_end as clone_end_to_end
+    from tt_obs.cloning.gail import gail as gail
     from tt_obs.cloning.policy import LatentPolicy as LatentPolicy
     from tt_obs.cloning.recipes import clone as clone
     from tt_obs.demos.exporting import export_minari as export_minari
@@ -27,13 +29,18 @@ if TYPE_CHECKING:
     from tt_obs.encoders.tt_fit import fit_regions as fit_regions
     from tt_obs.encoders.tt_fit import fit_tt as fit_tt
     from tt_obs.evaluation.accuracy import action_accuracy as action_accuracy
+    from tt_obs.evaluation.analysis import embed as embed
+    from tt_obs.evaluation.analysis import saliency as saliency
     from tt_obs.evaluation.gameplay import play as play
     from tt_obs.evaluation.inspection import inspect as inspect
     from tt_obs.evaluation.reconstruction import reconstruction_error as reconstruction_error
     from tt_obs.experts.choosing import on_ram as on_ram
     from tt_obs.files import FormatError as FormatError
     from tt_obs.jobs import run as run
+    from tt_obs.optimization import Schedule as Schedule
     from tt_obs.optimization import Setting as Setting
+    from tt_obs.representation.features import LearnedFeatures as LearnedFeatures
+    from tt_obs.representation.pretraining import learn_representation as learn_representation
     from tt_obs.study.running import run_study as run_study
     from tt_obs.tracking import Tracker as Tracker
     from tt_obs.wrappers.sb3 import VecLatentObservation as VecLatentObservation
@@ -50,24 +57,29 @@ _MODULES = {
     "FormatError": "files",
     "LatentObservation": "wrappers.single",
     "LatentPolicy": "cloning.policy",
+    "LearnedFeatures": "representation.features",
+    "Schedule": "optimization",
+    "Setting": "optimization",
     "TTEncoder": "encoders.tt",
     "Tracker": "tracking",
     "VecLatentObservation": "wrappers.sb3",
     "VectorLatentObservation": "wrappers.vector",
     "action_accuracy": "evaluation.accuracy",
+    "clone": "cloning.recipes",
+    "clone_end_to_end": "cloning.end_to_end",
+    "dagger": "cloning.dagger",
+    "embed": "evaluation.analysis",
+    "export_minari": "demos.exporting",
     "fit_autoencoder": "encoders.autoencoder_fit",
     "fit_pixels": "encoders.pixels",
-    "from_module": "encoders.module",
-    "inspect": "evaluation.inspection",
-    "run_study": "study.running",
-    "Setting": "optimization",
-    "clone": "cloning.recipes",
     "fit_regions": "encoders.tt_fit",
     "fit_tt": "encoders.tt_fit",
-    "dagger": "cloning.dagger",
-    "export_minari": "demos.exporting",
+    "from_module": "encoders.module",
+    "gail": "cloning.gail",
     "import_demos": "demos.importing",
     "import_trace": "demos.traces",
+    "inspect": "evaluation.inspection",
+    "learn_representation": "representation.pretraining",
     "load_agent": "cloning.agent",
     "load_demos": "demos.store",
     "load_encoder": "encoders.loading",
@@ -76,6 +88,8 @@ _MODULES = {
     "reconstruction_error": "evaluation.reconstruction",
     "record": "demos.recording",
     "run": "jobs",
+    "run_study": "study.running",
+    "saliency": "evaluation.analysis",
     "to_trajectories": "cloning.bridge",
 }
 __all__ = sorted(_MODULES)

@@ -33,6 +33,10 @@ Epsilon = Annotated[float | None, Option(help="The relative error allowed for ea
 LatentSize = Annotated[int | None, Option(help="A latent size, instead of an epsilon.")]
 Recipe = Annotated[str, Option(help="default, paper, predictor, imitation or cnn.")]
 Epochs = Annotated[int | None, Option(help="Passes over the data.")]
+Batches = Annotated[int | None, Option(help="For EIRLI's methods: batches, instead of epochs.")]
+Trunk = Annotated[str | None, Option(help="For EIRLI's methods: residual, or small for a CPU.")]
+EncoderFile = Annotated[Path, Argument(help="A fitted encoder's file.")]
+NewPage = Annotated[Path | None, Option(help="A new HTML file; by default beside ENCODER.")]
 Games = Annotated[int, Option(help="Games to score.")]
 Seed = Annotated[int, Option(help="The first seed.")]
 Device = Annotated[str | None, Option(help="A torch device, such as cuda.")]
@@ -44,14 +48,14 @@ def run(
     game: Game,
     out: NewFolder,
     expert: Expert = "scripted",
-    episodes: Episodes = 7,
+    episodes: Episodes = 4,
     noise: Noise = 0.1,
     max_steps: MaxSteps = None,
     epsilon: Epsilon = None,
     latent_size: LatentSize = None,
     recipe: Recipe = "default",
     epochs: Epochs = None,
-    games: Games = 8,
+    games: Games = 6,
     seed: Seed = 0,
     device: Device = None,
     wandb: Wandb = False,
@@ -113,7 +117,13 @@ def export(
 def fit(
     demos: DemoFolder,
     out: Annotated[Path, Option(help="A new file.")],
-    encoder: Annotated[str, Option(help="The kind: tt, regions, ae, vae or pixels.")] = "tt",
+    encoder: Annotated[
+        str,
+        Option(
+            help="The kind: tt, regions, ae, vae or pixels; or EIRLI's dynamics, inverse-dynamics, "
+            "simclr, temporal-cpc, eirli-vae, moco, byol, ceb, temporal-vae or action-cpc."
+        ),
+    ] = "tt",
     episodes: Annotated[int | None, Option(help="Use only the first few.")] = None,
     epsilon: Epsilon = None,
     latent_size: LatentSize = None,
@@ -121,7 +131,10 @@ def fit(
     tiles: Annotated[tuple[int, int] | None, Option(help="Rows and columns of regions.")] = None,
     start: Annotated[Path | None, Option(help="A tensor train to fit further.")] = None,
     epochs: Epochs = None,
-    seed: Annotated[int | None, Option(help="Seeds an ae or a vae.")] = None,
+    batches: Batches = None,
+    trunk: Trunk = None,
+    stack_size: Annotated[int | None, Option(help="Frames to read at once, to fine-tune.")] = None,
+    seed: Annotated[int | None, Option(help="Seeds an encoder that is trained.")] = None,
     device: Device = None,
     wandb: Wandb = False,
 ) -> None:
@@ -133,7 +146,7 @@ def fit(
     config = dict(locals())
     from tt_obs.checks import checked_count
     from tt_obs.demos.store import as_demos, hold_out
-    from tt_obs.encoders.kinds import LEARNED, checked_options, fit_encoder
+    from tt_obs.fitting import AUTOENCODERS, REPRESENTATIONS, checked_options, fit_encoder
     from tt_obs.resuming import produce, stamped
 
     options, frames = checked_options(encoder, config), as_demos(demos)
@@ -144,9 +157,11 @@ def fit(
 
     def work(tracker: "Tracker", checkpoints: Path) -> str:
         training = frames
-        if encoder in LEARNED:
+        if encoder in (*AUTOENCODERS, *REPRESENTATIONS):
+            options["checkpoints"] = checkpoints
+        if encoder in AUTOENCODERS:
             training, options["validation"] = hold_out(frames, f"the {encoder}")
-            options["checkpoints"], target = checkpoints, options.pop("epsilon", None)
+            target = options.pop("epsilon", None)
             options["latent_size"] = latent_size or tt_obs.fit_tt(training, target).latent_size
         with tracker.phase("fit"):
             fitted = fit_encoder(encoder, training, tracker=tracker, **options)
@@ -162,21 +177,23 @@ def fit(
 
 
 @app.command()
-def inspect(
-    encoder: Annotated[Path, Argument(help="A fitted encoder's file.")],
-    demos: DemoFolder,
-    out: Annotated[Path | None, Option(help="A new HTML file; by default beside ENCODER.")] = None,
-) -> None:
+def inspect(encoder: EncoderFile, demos: DemoFolder, out: NewPage = None) -> None:
     """Show what an encoder keeps and loses, moving pixels apart."""
-    from tt_obs.files import unused
     from tt_obs.reports.inspection import write_inspection
 
-    page = unused(
-        out or _numbered(encoder.parent, f"{encoder.stem}-inspection", "html"), folder=False
-    )
-    inspection = tt_obs.inspect(encoder, demos)
+    page, inspection = _page(out, encoder, "inspection"), tt_obs.inspect(encoder, demos)
     write_inspection(page, inspection, encoder.name)
     print(f"{inspection}\nPictures: {page}")
+
+
+@app.command()
+def analyse(encoder: EncoderFile, demos: DemoFolder, out: NewPage = None) -> None:
+    """Draw an encoder's saliency maps, and its latents by t-SNE."""
+    from tt_obs.reports.analysis import write_analysis
+
+    page = _page(out, encoder, "analysis")
+    write_analysis(page, tt_obs.load_encoder(encoder), tt_obs.load_demos(demos), encoder.name)
+    print(f"Pictures: {page}")
 
 
 @app.command()
@@ -184,23 +201,32 @@ def train(
     demos: DemoFolder,
     out: NewFolder,
     encoder: Annotated[Path | None, Option(help="A file; by default the recipe fits one.")] = None,
-    recipe: Recipe = "default",
+    recipe: Annotated[
+        str, Option(help="default, paper, predictor, imitation, cnn, bc or bc-no-aug.")
+    ] = "default",
     epochs: Epochs = None,
+    batches: Batches = None,
+    trunk: Trunk = None,
+    joint: Annotated[str | None, Option(help="An algorithm to train beside bc.")] = None,
     seed: Seed = 0,
     device: Device = None,
     wandb: Wandb = False,
 ) -> None:
-    """Train a policy, and save it with its encoder as an agent."""
+    """Train a policy, and save it with its encoder as an agent.
+
+    The recipes bc and bc-no-aug are EIRLI's, end to end on pixels, and fine-tune any encoder.
+    """
     config = dict(locals())
-    from tt_obs.cloning.recipes import checked_recipe
+    from tt_obs.cloning.choosing import trainer_for
+    from tt_obs.demos.store import as_demos
     from tt_obs.resuming import produce, stamped
 
-    episodes, fitted = tt_obs.load_demos(demos), encoder and tt_obs.load_encoder(encoder)
-    options = {name: config[name] for name in ("seed", "epochs", "device")}
-    options["recipe"] = checked_recipe(recipe)
+    episodes, fitted = as_demos(demos), encoder and tt_obs.load_encoder(encoder)
+    names = "seed", "epochs", "device", "batches", "trunk", "joint"
+    trainer = trainer_for(recipe, episodes, **{name: config[name] for name in names})
 
     def work(tracker: "Tracker", checkpoints: Path) -> str:
-        agent = tt_obs.clone(episodes, fitted, tracker=tracker, checkpoints=checkpoints, **options)
+        agent = trainer(fitted, tracker=tracker, checkpoints=checkpoints)
         agent.save(out)
         tracker.summary(**agent.training)
         tracker.artifact("agent", out)
@@ -218,6 +244,7 @@ def play(
     max_steps: MaxSteps = None,
     video: Annotated[Path | None, Option(help="A new MP4 file for the first game.")] = None,
     env: Annotated[str | None, Option(help="The environment, if the agent names none.")] = None,
+    variant: Annotated[str | None, Option(help="Procgen's test, or MAGICAL's TestAll.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     wandb: Wandb = False,
 ) -> None:
@@ -229,9 +256,9 @@ def play(
     player.origin.settings(env, None)  # before a log is begun
     with tt_obs.Tracker(f"{video}.jsonl", config, wandb=wandb) as tracker:
         with tracker.phase("play"):
-            scores = tt_obs.play(
-                player, games, seed=seed, max_steps=max_steps, video=video, env_id=env
-            )
+            options: dict[str, Any] = {"seed": seed, "max_steps": max_steps, "video": video}
+            options["env_kwargs"] = variant and {"variant": variant}
+            scores = tt_obs.play(player, games, env_id=env, **options)
         tracker.summary(score=asdict(scores))
         tracker.media("play", video)
     print(json.dumps(asdict(scores)) if as_json else f"{_scores_text(scores)}\nVideo: {video}")
@@ -273,6 +300,12 @@ def _describe(demos: "tt_obs.Demos", out: Path) -> None:
 
 def _scores_text(scores: Any) -> str:
     return f"{scores}\n{scores.drift}" if scores.drift else str(scores)
+
+
+def _page(out: Path | None, encoder: Path, title: str) -> Path:
+    from tt_obs.files import unused
+
+    return unused(out or _numbered(encoder.parent, f"{encoder.stem}-{title}", "html"), folder=False)
 
 
 def _numbered(folder: Path, stem: str, suffix: str) -> Path:

@@ -22,3 +22,8 @@ def bfloat16_pays(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # new in torch
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Return a context in which layers run in bfloat16, if that pays on `device`."""
+    return torch.autocast(device.type, torch.bfloat16, bfloat16_pays(device))

@@ -12,7 +12,6 @@ from tt_obs.demos.recording import record
 from tt_obs.demos.store import Demos, hold_out
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
-from tt_obs.encoders.kinds import fit_encoder
 from tt_obs.encoders.sources import sample
 from tt_obs.encoders.tt_fit import checked_target
 from tt_obs.envs.settings import EnvSettings
@@ -21,6 +20,7 @@ from tt_obs.evaluation.gameplay import Scores, play
 from tt_obs.evaluation.inspection import spread_times
 from tt_obs.evaluation.reconstruction import reconstruction_error
 from tt_obs.experts.choosing import player_and_env
+from tt_obs.fitting import fit_encoder
 from tt_obs.reports.figures import frame_grid, png
 from tt_obs.reports.run import write_run_report
 from tt_obs.resuming import stamped, was_started
@@ -34,14 +34,14 @@ def run(
     out: files.PathLike,
     *,
     expert: Any = "scripted",
-    episodes: int = 7,
+    episodes: int = 4,
     noise: float = 0.1,
     max_steps: int | None = None,
     epsilon: float | None = None,
     latent_size: int | None = None,
     recipe: str = "default",
     epochs: int | None = None,
-    games: int = 8,
+    games: int = 6,
     seed: int = 0,
     device: str | None = None,
     wandb: bool = False,

@@ -1,10 +1,12 @@
-"""The paper's optimisation protocol, which its encoders and its predictor share."""
+"""Optimiser settings and schedules, the paper's protocol among them."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+
+from tt_obs.checks import checked_count
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,30 @@ class Setting:
 
     def __str__(self) -> str:
         return f"lr={self.learning_rate:g} wd={self.weight_decay:g}"
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to train on batches that are drawn at random.
+
+    Attributes:
+        batches: How many.
+        batch_size: Examples in each. None leaves it to what is trained.
+        learning_rate: AdamW's, which has no weight decay here.
+        decays: Whether the learning rate follows a cosine to zero, or stays.
+    """
+
+    batches: int = 1000
+    batch_size: int | None = None
+    learning_rate: float = 1e-3
+    decays: bool = True
+
+    def __post_init__(self) -> None:
+        checked_count("batches", self.batches)
+        if self.batch_size is not None:
+            checked_count("batch_size", self.batch_size, least=2, most=65_536)
+        if not 0 < self.learning_rate <= 1:
+            raise ValueError(f"Expected a learning rate in (0, 1], got {self.learning_rate!r}.")
 
 
 PAPER_RATES, PAPER_DECAYS = (1e-2, 1e-3, 1e-4), (1.0, 1e-2, 1e-4)

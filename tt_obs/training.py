@@ -1,17 +1,21 @@
 """The loop that trains every single torch network."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from tt_obs.checkpoints import Checkpoint
-from tt_obs.optimization import Setting, cosine_decay
+from tt_obs.optimization import Schedule, Setting, cosine_decay
 from tt_obs.progress import progress
 from tt_obs.tracking import Tracker
+
+ROUND = 100  # batches that count as an epoch where they are drawn at random
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Run:
         device: Where to train.
         tracker: Receives each epoch's loss.
         checkpoint: Where to keep the state between epochs.
+        decays: Whether the learning rate follows a cosine to zero, or stays.
     """
 
     epochs: int
@@ -33,6 +38,7 @@ class Run:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     tracker: Tracker | None = None
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    decays: bool = True
 
 
 def optimize(
@@ -43,7 +49,7 @@ def optimize(
     run: Run,
     phase: str,
 ) -> None:
-    """Train with AdamW and cosine decay, and leave `network` in evaluation mode.
+    """Train with AdamW, and leave `network` in evaluation mode.
 
     Args:
         network: What to train, already on the run's device.
@@ -65,8 +71,8 @@ def optimize(
             generator, seen = np.random.default_rng([run.seed, epoch]), []
             with seeded(int(generator.integers(2**63)), run.device):
                 for step, loss in enumerate(losses(generator), epoch * per_epoch):
-                    rate = setting.learning_rate * cosine_decay(min(step, total), total)
-                    optimizer.param_groups[0]["lr"] = rate
+                    decay = cosine_decay(min(step, total), total) if run.decays else 1
+                    optimizer.param_groups[0]["lr"] = setting.learning_rate * decay
                     optimizer.zero_grad()
                     loss.backward()
                     optimizer.step()
@@ -77,6 +83,29 @@ def optimize(
                 run.tracker.log(phase, epoch + 1, **{f"loss {setting}": mean})
             checkpoint.keep(network.state_dict(), [optimizer], done=epoch + 1, epochs=run.epochs)
     network.eval()
+
+
+def optimize_draws(
+    network: nn.Module,
+    loss: Callable[[np.random.Generator], torch.Tensor],
+    after_step: Callable[[], None],
+    schedule: Schedule,
+    phase: str,
+    **run: Any,
+) -> None:
+    """Call `optimize` for a schedule. `loss` draws a batch, and `run` holds the rest of a `Run`."""
+    epochs = math.ceil(schedule.batches / ROUND)
+    per_epoch = math.ceil(schedule.batches / epochs)
+
+    def losses(generator: np.random.Generator) -> Iterator[torch.Tensor]:
+        for _ in range(per_epoch):
+            yield loss(generator)
+            after_step()
+
+    whole = Run(epochs, schedule.batch_size or 0, decays=schedule.decays, **run)
+    optimize(network, losses, per_epoch, Setting(schedule.learning_rate, 0.0), whole, phase)
+    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+        raise ValueError("Expected training to converge, but it diverged. Lower the learning rate.")
 
 
 @contextmanager

@@ -12,7 +12,16 @@ from typing import Annotated
 import psutil
 import typer
 
-from experiments.benchmarks import fitting, interfaces, own_data, scale, training, workloads
+from experiments.benchmarks import (
+    fitting,
+    interfaces,
+    own_data,
+    representation,
+    scale,
+    stepping,
+    training,
+    workloads,
+)
 from experiments.benchmarks.measure import Result, isolated
 from experiments.benchmarks.tables import write_tables
 from tt_obs.files import write_json
@@ -38,6 +47,10 @@ def cases() -> dict[str, Callable[[], Result]]:
     for episodes in (2, 6):
         found[f"functions/{episodes}"] = partial(isolated, interfaces.functions, episodes)
         found[f"commands/{episodes}"] = partial(interfaces.commands, episodes)
+    for trunk in ("residual", "small"):
+        found[f"representation/{trunk}"] = partial(isolated, representation.step_speeds, trunk)
+    for name in ("Pong", "Seaquest", workloads.CORRIDOR):
+        found[f"default/{name}"] = partial(isolated, stepping.default_agent_step, name)
     for kind in own_data.WRITERS:
         found[f"import/{kind}"] = partial(own_data.import_speed, kind)
     for kind in ("npz", "jpeg", "mp4"):
@@ -55,6 +68,9 @@ def cases() -> dict[str, Callable[[], Result]]:
         found |= {
             f"cuda/{g}": partial(isolated, fitting.on_device, g, "cuda") for g in workloads.GAMES
         }
+        found["representation/residual on cuda"] = partial(
+            isolated, representation.step_speeds, "residual", "cuda"
+        )
     return found
 
 
@@ -84,14 +100,14 @@ def main(
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the baseline
         os.environ.pop(name, None)
     path = out / "benchmarks.json"
-    results = json.loads(path.read_text()) if path.exists() else {"machine": machine()}
+    results = json.loads(path.read_text()) if path.exists() else {}
     known = cases()
     for name, case in known.items():
         if name not in results and name.startswith(tuple(only or [""])):
             print(name, flush=True)
-            results[name] = case()
+            results[name] = case() | {"machine": machine()}
             write_json(path, results)
-    ordered = {name: results[name] for name in ("machine", *known) if name in results}
+    ordered = {name: results[name] for name in known if name in results}
     print(write_tables(ordered, [name for name in known if name not in results], out))
 
 

@@ -71,6 +71,12 @@ def functions(episodes: int) -> Result:
         agent = clock("clone, on regions", tt_obs.clone, demos, regions)
         clock("clone(recipe='predictor')", tt_obs.clone, demos, encoder, "predictor")
         clock("clone(recipe='cnn', epochs=1)", tt_obs.clone, demos, None, "cnn", epochs=1)
+        quick: Any = {"trunk": "small", "schedule": tt_obs.Schedule(5 * episodes, 16)}
+        each = ", small trunk, 5 batches of 16 for each episode"
+        learned = clock(f"learn_representation{each}", tt_obs.learn_representation, demos, **quick)
+        clock(f"clone_end_to_end{each}", tt_obs.clone_end_to_end, demos, learned, **quick)
+        clock("saliency, a frame for each episode", tt_obs.saliency, encoder, frames[:episodes])
+        clock("embed, 100 steps for each episode", tt_obs.embed, encoder, demos, 100 * episodes)
         clock("export_minari", tt_obs.export_minari, demos, out / "qbert-v0")
         clock("clone(recipe='paper', epochs=5)", tt_obs.clone, demos, encoder, "paper", epochs=5)
         if find_spec("imitation"):
@@ -102,6 +108,7 @@ def commands(episodes: int) -> Result:
         "import": [str(TRACE), "--episodes", str(episodes), "--out", "demos"],
         "fit": ["demos", "--out", "encoder"],
         "inspect": ["encoder", "demos"],
+        "analyse": ["encoder", "demos"],
         "train": ["demos", "--out", "agent"],
         "export": ["demos", "--out", "qbert-v0"],
         "play": ["agent", "--games", str(episodes)],

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -44,12 +45,12 @@ def _imitation(folder: Path, demos: tt_obs.Demos) -> Path:
             )
         return column
 
-    def batch(index: int) -> object:
+    def batch(index: int) -> Any:
         frames, actions = demos[index].frames, demos[index].actions
         return pa.record_batch({"obs": nested(frames), "acts": nested(actions), "terminal": [True]})
 
     (folder / "state.json").write_text('{"_data_files": [{"filename": "data.arrow"}]}')
-    with pa.ipc.new_stream(str(folder / "data.arrow"), pa.schema(batch(0))) as stream:
+    with pa.ipc.new_stream(str(folder / "data.arrow"), batch(0).schema) as stream:
         for index in range(len(demos)):
             stream.write(batch(index))
     return folder

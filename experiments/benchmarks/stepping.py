@@ -49,19 +49,33 @@ def overheads(name: str, path: Path) -> Result:
 
 
 def agent_step(name: str, path: Path) -> Result:
-    """Time a saved agent's `act`, and SB3's NatureCNN policy with its preprocessing."""
-    import cv2
-    import torch
-    from stable_baselines3.common.policies import ActorCriticCnnPolicy
-
+    """Time a saved predictor's `act`, and NatureCNN's."""
     encoder, actions = tt_obs.load_encoder(path), gym.spaces.Discrete(18)
     observations = gym.spaces.Box(-1, 1, (4 * encoder.latent_size,))
     untrained = tt_obs.LatentPolicy(observations, actions)
     with workloads.scratch() as folder:
         tt_obs.Agent.from_policy(untrained, encoder, workloads.demos("Pong")).save(folder / "agent")
+        return _beside_nature(tt_obs.load_agent(folder / "agent"), name)
+
+
+def default_agent_step(name: str) -> Result:
+    """Time the `act` of a saved agent of the default recipe, and NatureCNN's."""
+    with workloads.scratch() as folder:
+        np.savez(folder / "in.npz", obs=workloads.frames(name, 1000), actions=np.arange(1000) % 18)
+        demos = tt_obs.import_demos(folder / "in.npz", folder / "demos")
+        tt_obs.clone(demos, epochs=1).save(folder / "agent")
         agent = tt_obs.load_agent(folder / "agent")
-        frames = workloads.frames(name, 500, unseen=True)
-        fold, _ = timed(lambda: agent.act(frames[0]))
+        return _beside_nature(agent, name) | {"size": agent.encoder.latent_size}
+
+
+def _beside_nature(agent: tt_obs.Agent, name: str) -> Result:
+    """Time an agent, and SB3's NatureCNN policy with its preprocessing."""
+    import cv2
+    import torch
+    from stable_baselines3.common.policies import ActorCriticCnnPolicy
+
+    frames, actions = workloads.frames(name, 500, unseen=True), gym.spaces.Discrete(18)
+    fold, _ = timed(lambda: agent.act(frames[0]))
     policy = ActorCriticCnnPolicy(
         gym.spaces.Box(0, 255, (4, 84, 84), np.uint8), actions, lambda _: 0
     )

@@ -28,7 +28,7 @@ def write_tables(results: Result, missing: list[str], folder: Path) -> Path:
     environment.filters["n"] = lambda value, digits=0: f"{value:,.{digits}f}"
     environment.filters["mean"] = lambda rows, key: geometric_mean(r[key] for r in rows.values())
     page = environment.get_template("benchmarks.md.jinja").render(
-        results=results, missing=missing, group=group, ratios=ratios
+        results=results, machines=_machines(results), missing=missing, group=group, ratios=ratios
     )
     (folder / "benchmarks.md").write_text(page + "\n", encoding="utf-8")
     if group("scale") and group("growth"):
@@ -36,6 +36,13 @@ def write_tables(results: Result, missing: list[str], folder: Path) -> Path:
             folder / "growth.png", dpi=110
         )
     return folder / "benchmarks.md"
+
+
+def _machines(results: Result) -> list[Result]:
+    """Return each machine that measured something, with the groups that it measured."""
+    pairs = [(result["machine"], name.partition("/")[0]) for name, result in results.items()]
+    machines = {str(machine): machine for machine, _ in pairs}.values()
+    return [m | {"groups": list(dict.fromkeys(g for on, g in pairs if on == m))} for m in machines]
 
 
 def _with_ratios(result: Result) -> Result:

@@ -1,13 +1,13 @@
 """Running a policy on one frame after another, with its first layer folded into the encoder."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 import xxhash
 
-from tt_obs.actions import ActionSpace
 from tt_obs.cloning.weights import Weights, affine_layers, logits_after
-from tt_obs.encoders.base import Encoder
+from tt_obs.encoders.base import Encoder, Stream
 
 
 class PredictorActor:
@@ -45,29 +45,14 @@ class PredictorActor:
         )
 
 
-class ViewActor:
-    """A convolutional policy. The stream returns views."""
+class StackActor:
+    """A convolutional policy, as a function of a stack of what `stream` returns, and the state."""
 
     def __init__(
-        self,
-        encoder: Encoder,
-        weights: Weights,
-        stack_size: int,
-        network: str,
-        space: ActionSpace,
-        state_size: int,
+        self, policy: Callable[[np.ndarray], np.ndarray], stream: Stream, stack_size: int
     ) -> None:
-        import torch
-
-        from tt_obs.cloning.policy import policy_on_views, viewer_for
-        from tt_obs.training import seeded
-
-        with seeded(0):  # its initial weights would otherwise use up the caller's random numbers
-            self._policy = policy_on_views(network, space, stack_size, state_size)
-        self._policy.requires_grad_(False).load_weights(weights)
-        self._stream, self._tensor = viewer_for(network, encoder).stream, torch.from_numpy
+        self._policy, self._stream, self._stack_size = policy, stream, stack_size
         self._views = deque[np.ndarray](maxlen=stack_size)
-        self._stack_size = stack_size
 
     def reset(self) -> None:
         """Start a game."""
@@ -77,8 +62,7 @@ class ViewActor:
     def outputs(self, frame: np.ndarray, state: np.ndarray) -> np.ndarray:
         """Return the policy's outputs after the game's next frame."""
         self._views.extend([self._stream.encode(frame)] * (1 if self._views else self._stack_size))
-        inputs = np.concatenate([*self._views, state], dtype=np.float32)
-        return self._policy.outputs(self._tensor(inputs[None]))[0].numpy()
+        return self._policy(np.concatenate([*self._views, state], dtype=np.float32))
 
 
 class Restlessness:

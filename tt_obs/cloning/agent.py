@@ -1,6 +1,6 @@
 """An encoder and a policy that play together from raw frames."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,42 +9,22 @@ import numpy as np
 
 from tt_obs import files
 from tt_obs.actions import Action, choices, decide
-from tt_obs.checks import checked_choice
-from tt_obs.cloning.actors import PredictorActor, Restlessness, ViewActor
+from tt_obs.cloning.actors import PredictorActor, Restlessness, StackActor
+from tt_obs.cloning.design import PREDICTOR, Design
 from tt_obs.cloning.origin import Origin
-from tt_obs.cloning.weights import Weights, hidden_sizes, widened
+from tt_obs.cloning.weights import Weights, widened
 from tt_obs.demos.store import Demos
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.loading import check_fingerprint, load_encoder
 from tt_obs.encoders.tt import TTEncoder
 from tt_obs.observations import Observation
 from tt_obs.wrappers.single import LatentObservation
-from tt_obs.wrappers.stacker import checked_layout, checked_stack_size, latent_space
+from tt_obs.wrappers.stacker import checked_layout
 
 if TYPE_CHECKING:
     from tt_obs.cloning.policy import LatentPolicy, StoredPolicy
 
 ENCODER_FILE, POLICY_FILE = "encoder.safetensors", "policy.safetensors"
-PREDICTOR = "predictor"
-
-
-@dataclass(frozen=True)
-class Design:
-    """What kind of policy an agent's weights are for.
-
-    Attributes:
-        network: "predictor", the paper's on latents; or "screen" or "nature", on views.
-        stack_size: Frames in an observation.
-        restless: Whether it draws discrete actions by chance while the game shows nothing new.
-    """
-
-    network: str = PREDICTOR
-    stack_size: int = 4
-    restless: bool = False
-
-    def __post_init__(self) -> None:
-        checked_choice("a network", self.network, (PREDICTOR, "screen", "nature"))
-        checked_stack_size(self.stack_size)
 
 
 class Agent:
@@ -74,7 +54,7 @@ class Agent:
         self.encoder, self.design, self.origin, self.training = encoder, design, origin, training
         self._weights, self._restlessness = weights, Restlessness()
         self._policy: StoredPolicy | None = None
-        self._actor: PredictorActor | ViewActor | None = None
+        self._actor: PredictorActor | StackActor | None = None
 
     @classmethod
     def from_policy(cls, policy: "LatentPolicy", encoder: Encoder, demos: Demos) -> "Agent":
@@ -108,17 +88,9 @@ class Agent:
     def policy(self) -> "StoredPolicy":
         """An SB3 policy for the wrapped environment. Changes to it count from the next `reset`."""
         if self._policy is None:
-            from tt_obs.cloning.policy import LatentPolicy, ViewPolicy, viewer_for
+            from tt_obs.cloning.restoring import restored_policy
 
-            layout, network = self.origin.layout, self.design.network
-            spaces = latent_space(self.encoder, self.stack_size, layout), self.origin.action_space
-            if network == PREDICTOR:
-                self._policy = LatentPolicy(*spaces, hidden=hidden_sizes(self._weights))
-            else:
-                sizes: Any = {"stack_size": self.stack_size, "state_size": layout.state_size}
-                viewer = viewer_for(network, self.encoder)
-                self._policy = ViewPolicy(*spaces, network=network, viewer=viewer, **sizes)
-            self._policy.load_weights(self._weights)
+            self._policy = restored_policy(self.encoder, self._weights, self.design, self.origin)
         return self._policy
 
     def tunable(self, *_: Any, **__: Any) -> "StoredPolicy":
@@ -172,12 +144,7 @@ class Agent:
         """
         space, (frame, state) = self.origin.action_space, self.origin.layout.split(frame)
         if self._actor is None:
-            parts, network = (self.encoder, self._weights, self.stack_size), self.design.network
-            self._actor = (
-                PredictorActor(*parts)
-                if network == PREDICTOR
-                else ViewActor(*parts, network, space, len(state))
-            )
+            self._actor = self._new_actor()
         outputs = self._actor.outputs(frame, state)
         if self.design.restless and not deterministic and choices(space):
             outputs = self._restlessness.stirred(frame, state, outputs)
@@ -190,6 +157,13 @@ class Agent:
         with files.replacing(files.unused(folder, folder=True)) as draft:
             self.encoder.write(draft / ENCODER_FILE)
             files.write(draft / POLICY_FILE, "policy", settings, self.weights)
+
+    def _new_actor(self) -> PredictorActor | StackActor:
+        if self.design.network == PREDICTOR:
+            return PredictorActor(self.encoder, self._weights, self.stack_size)
+        from tt_obs.cloning.restoring import restored_actor
+
+        return restored_actor(self.encoder, self._weights, self.design, self.origin)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Agent, (self.encoder, self.weights, self.design, self.origin, self.training)

@@ -11,8 +11,9 @@ from gymnasium import spaces
 from tt_obs.actions import output_count
 from tt_obs.checkpoints import Checkpoint
 from tt_obs.checks import checked_choice, checked_count, require
-from tt_obs.cloning.agent import PREDICTOR, Agent, Design
+from tt_obs.cloning.agent import Agent
 from tt_obs.cloning.bridge import train_with_bc
+from tt_obs.cloning.design import PREDICTOR, Design
 from tt_obs.cloning.origin import Origin
 from tt_obs.cloning.policy import LatentPolicy, policy_on_views, viewer_for
 from tt_obs.cloning.sweep import initial_weights, train_sweep
@@ -22,9 +23,9 @@ from tt_obs.demos.latents import Latents
 from tt_obs.demos.store import Demos, as_demos, hold_out
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
-from tt_obs.encoders.kinds import fit_encoder
 from tt_obs.encoders.loading import as_encoder
 from tt_obs.files import PathLike, digest
+from tt_obs.fitting import fit_encoder
 from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS, Setting
 from tt_obs.tracking import Tracker, phase
 from tt_obs.training import Run, seeded
@@ -150,6 +151,11 @@ def clone(
         with phase(tracker, "fit"):
             encoder = fit_encoder(recipe.encoder, demos, tracker=tracker)
     encoder = as_encoder(encoder)
+    if encoder.stack_size > 1:
+        raise ValueError(
+            f"Expected an encoder of single frames, got one of stacks of {encoder.stack_size}. "
+            "Fine-tune it with clone_end_to_end (the recipe bc), or learn one with stack_size=1."
+        )
     recipe = _suited(recipe, encoder)
     design = Design(recipe.network, stack_size, recipe.restless)
     if start and (start.encoder, start.design) != (encoder, design):

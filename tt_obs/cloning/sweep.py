@@ -15,8 +15,8 @@ import torch
 import torch.nn.functional as F
 from threadpoolctl import threadpool_limits
 
+from tt_obs.action_losses import action_losses
 from tt_obs.actions import ActionSpace
-from tt_obs.cloning.losses import action_losses
 from tt_obs.cloning.trainers import Outcome, batch_of
 from tt_obs.cloning.weights import NORM_EPSILON, Weights
 from tt_obs.demos.latents import Latents

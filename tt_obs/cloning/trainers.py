@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from tt_obs.cloning.losses import action_losses
+from tt_obs.action_losses import action_losses
 from tt_obs.cloning.policy import StoredPolicy
 from tt_obs.cloning.weights import Weights
 from tt_obs.demos.latents import Windows

@@ -18,16 +18,21 @@ class Windows:
     """What `convert` makes of each frame of some episodes, and the action taken at each step.
 
     Attributes:
-        values: float32, (frames, width).
+        values: (frames, width), of `dtype`.
         states: float32, (frames, state size).
         actions: (steps, *action_space.shape).
     """
 
     def __init__(
-        self, demos: Demos, convert: Callable[[np.ndarray], np.ndarray], width: int, stack_size: int
+        self,
+        demos: Demos,
+        convert: Callable[[np.ndarray], np.ndarray],
+        width: int,
+        stack_size: int,
+        dtype: type = np.float32,
     ) -> None:
         self.stack_size, self.action_space = checked_stack_size(stack_size), demos.info.action_space
-        self.values, done = _allocate((demos.frame_count, width)), 0
+        self.values, done = _allocate((demos.frame_count, width), dtype), 0
         with progress("Encoding", demos.frame_count, "frames") as bar:
             for batch in demos.batches(max(1, BATCH_BYTES // int(np.prod(demos[0].frame_shape)))):
                 self.values[done : done + len(batch)] = convert(batch)
@@ -58,9 +63,18 @@ class Windows:
         size = 4 * self.observation_size * len(self)
         return np.array_split(np.arange(len(self)), min(len(self), size // BATCH_BYTES + 1))
 
+    def rows(self, steps: np.ndarray, ahead: int = 0) -> np.ndarray:
+        """Return the rows (N, stack_size) of the stacks that are seen `ahead` of `steps`."""
+        return window_indices(self._frames[steps] + ahead, self._starts[steps], self.stack_size)
+
+    def steps_before(self, ahead: int) -> np.ndarray:
+        """Return the steps whose episode has a frame `ahead` of them."""
+        ends = self._episode_starts[np.searchsorted(self._episode_starts, self._frames, "right")]
+        return np.flatnonzero(self._frames + ahead < ends)
+
     def observations(self, steps: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Return the stacked rows and the state at each of `steps`, in `out` if that is quicker."""
-        rows = window_indices(self._frames[steps], self._starts[steps], self.stack_size)
+        rows = self.rows(steps)
         stateful = self.states.shape[1] > 0
         out = None if out is None or stateful else out.reshape(*rows.shape, -1)
         # No index needs clipping, but the default mode would go through a buffer.
@@ -88,8 +102,8 @@ class Latents(Windows):
         super().__init__(demos, convert, encoder.latent_size, stack_size)
 
 
-def _allocate(shape: tuple[int, int]) -> np.ndarray:
-    if 4 * shape[0] * shape[1] < SPILL_FROM:
-        return np.empty(shape, np.float32)
+def _allocate(shape: tuple[int, int], dtype: type) -> np.ndarray:
+    if np.dtype(dtype).itemsize * shape[0] * shape[1] < SPILL_FROM:
+        return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:  # the mapping outlives the handle
-        return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))

@@ -10,11 +10,11 @@ import torch
 from tt_obs import files
 from tt_obs.checkpoints import Checkpoint
 from tt_obs.checks import LARGEST_LATENT, checked_count
-from tt_obs.devices import bfloat16_pays, checked_device
+from tt_obs.devices import checked_device, mixed_precision
 from tt_obs.encoders.autoencoder import AutoEncoder, VariationalAutoEncoder
 from tt_obs.encoders.base import standardization
 from tt_obs.encoders.networks import ConvAutoencoder, as_images
-from tt_obs.encoders.neural import encode_with
+from tt_obs.encoders.neural import NORM_FRAMES, encode_with, settle_norms
 from tt_obs.encoders.sources import FrameSource, FrameStore, as_store, episode_ids, sample
 from tt_obs.observations import channels_first, channels_last
 from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS, Setting
@@ -22,7 +22,6 @@ from tt_obs.tracking import Tracker
 from tt_obs.training import Run, optimize, seeded
 
 POOL_BYTES = 1 << 29  # of frames shuffled together
-NORM_FRAMES = 512  # from which batch norm's statistics are taken at the end
 
 
 def fit_autoencoder(
@@ -77,7 +76,7 @@ def fit_autoencoder(
         with seeded(seed):
             network = ConvAutoencoder(images.shape[1:], latent_size, variational=variational)
         _train(network.to(place), store, setting, run)
-        _settle_norms(network, images)
+        settle_norms(network, images, network.reconstruct)
         error = _squared_error(network, held_out or as_store(some), batch_size)
         if math.isfinite(error) and (best is None or error < best[0]):
             best = error, setting, network.cpu()
@@ -98,7 +97,7 @@ def _train(network: ConvAutoencoder, store: FrameStore, setting: Setting, run: R
             steps = math.ceil(len(pool) / run.batch_size)
             for chosen in np.array_split(order.permutation(len(pool)), steps):
                 images = as_images(torch.from_numpy(pool[chosen]).to(run.device))
-                with torch.autocast(run.device.type, torch.bfloat16, bfloat16_pays(run.device)):
+                with mixed_precision(run.device):
                     loss = network.loss(images)
                 yield loss
 
@@ -106,25 +105,9 @@ def _train(network: ConvAutoencoder, store: FrameStore, setting: Setting, run: R
 
 
 @torch.no_grad()
-def _settle_norms(network: ConvAutoencoder, frames: np.ndarray) -> None:
-    """Measure batch norm's statistics under the final weights; after a short run they lag."""
-    place = next(network.train().parameters()).device
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.reset_running_stats()
-            module.momentum = None  # a plain average
-    parts = math.ceil(len(frames) / 32)
-    for part in range(parts):
-        network.decode(network.encode(as_images(torch.tensor(frames[part::parts], device=place))))
-    network.eval()
-
-
-@torch.no_grad()
 def _squared_error(network: ConvAutoencoder, store: FrameStore, batch_size: int) -> float:
     place, total = next(network.parameters()).device, 0.0
     for batch in map(channels_last, store.batches(batch_size)):
         images = as_images(torch.tensor(np.ascontiguousarray(batch), device=place))
-        total += float((network.decode(network.encode(images)) - images).square().mean()) * len(
-            batch
-        )
+        total += float((network.reconstruct(images) - images).square().mean()) * len(batch)
     return 255**2 * total / store.frame_count

@@ -84,11 +84,13 @@ class Encoder(ABC):
         scale: What observations then divide by, so that entries have about unit variance.
         seen: The checksums of the episodes that it was fitted on; None for other frames.
         path: The file that holds this encoder, once it has been saved or loaded.
+        stack_size: How many of a game's frames one of its frames holds, joined along channels.
     """
 
     kind: ClassVar[str]
     decodes: ClassVar[bool] = True
     linear: ClassVar[bool] = False
+    stack_size = 1
 
     def __init__(self, frame_shape: tuple[int, ...], center: np.ndarray, scale: float) -> None:
         self.frame_shape, self.center = tuple(frame_shape), frozen(center.astype(np.float32))
@@ -177,8 +179,11 @@ class Encoder(ABC):
     @abstractmethod
     def _encode(self, frames: np.ndarray, device: str | None) -> np.ndarray: ...
 
-    @abstractmethod
-    def _decode(self, latents: np.ndarray) -> np.ndarray: ...
+    def _decode(self, latents: np.ndarray) -> np.ndarray:
+        raise ValueError(
+            f"Expected an encoder with a decoder, got one of the kind {self.kind}, which has none. "
+            "`tt-obs analyse` shows what any encoder attends to."
+        )
 
     @abstractmethod
     def _state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -12,6 +12,7 @@ _KINDS = {
     "tt": ("tt", "TTEncoder"),
     "ae": ("autoencoder", "AutoEncoder"),
     "vae": ("autoencoder", "VariationalAutoEncoder"),
+    "learned": ("learned", "LearnedEncoder"),
     "pixels": ("pixels", "PixelEncoder"),
     "module": ("module", "ModuleEncoder"),
 }

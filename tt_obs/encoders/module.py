@@ -64,9 +64,6 @@ class ModuleEncoder(NeuralEncoder):
     def _encode(self, frames: np.ndarray, device: str | None) -> np.ndarray:
         return encode_with(self._module, self._images(frames), device)
 
-    def _decode(self, latents: np.ndarray) -> np.ndarray:
-        raise ValueError("Expected an encoder with a decoder, got a torch module, which has none.")
-
     def _state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return {"class": type(self._module).__name__}, weights_of(self._module)
 

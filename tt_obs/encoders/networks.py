@@ -1,7 +1,8 @@
-"""The paper's convolutional autoencoder (its Table 4), for any frame shape."""
+"""The paper's convolutional autoencoder (its Table 4), and the pieces that others share."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -17,6 +18,52 @@ def as_images(frames: torch.Tensor) -> torch.Tensor:
     return frames.reshape(*frames.shape[:3], -1).permute(0, 3, 1, 2) / 255
 
 
+class Posterior(NamedTuple):
+    """A Gaussian with independent entries for each example; both tensors are (N, size)."""
+
+    mean: torch.Tensor
+    log_variance: torch.Tensor
+
+    @property
+    def variance(self) -> torch.Tensor:
+        """The variances, kept positive and finite."""
+        return self.log_variance.clamp(-30, 20).exp()
+
+    def sample(self) -> torch.Tensor:
+        """Draw from each, so that gradients pass."""
+        return self.mean + self.variance.sqrt() * torch.randn_like(self.mean)
+
+    def divergence(self) -> torch.Tensor:
+        """Return each one's KL divergence from the unit Gaussian."""
+        return (self.mean**2 + self.variance - 1 - self.log_variance).sum(1) / 2
+
+    def log_density(self, points: torch.Tensor) -> torch.Tensor:
+        """Return the log-densities at `points`, which broadcast against (N, size)."""
+        terms = (points - self.mean) ** 2 / self.variance + self.variance.log()
+        return -(terms + math.log(2 * math.pi)).sum(-1) / 2
+
+
+def mirrored(
+    frame_shape: tuple[int, ...], layers: Sequence[tuple[int, int, int]]
+) -> tuple[list[nn.Module], list[nn.Module], tuple[int, ...]]:
+    """Return convolutions, their mirror image, and the shape (C, H, W) of the maps between."""
+    size, channels = list(frame_shape[:2]), math.prod(frame_shape[2:])
+    down: list[nn.Module] = []
+    up: list[nn.Module] = []
+    for index, (width, kernel, stride) in enumerate(layers):
+        atari = (index, frame_shape, layers) == (0, ATARI_SHAPE, LAYERS)
+        pad: Any = (4, 1) if atari else ((kernel - 1) // 2,) * 2
+        sizes = [divmod(n + 2 * p - kernel, stride) for n, p in zip(size, pad, strict=True)]
+        size, lost = [n + 1 for n, _ in sizes], (sizes[0][1], sizes[1][1])
+        down += [nn.Conv2d(channels, width, kernel, stride, pad, bias=False), *_after(width)]
+        mirror = nn.ConvTranspose2d(width, channels, kernel, stride, pad, lost, bias=not index)
+        up = [*_after(width), mirror, *up]
+        channels = width
+    with torch.no_grad():  # the default draw starts far outside [0, 1], which wastes epochs
+        next(up[-1].parameters()).mul_(0.05)
+    return down, up, (channels, *size)
+
+
 class ConvAutoencoder(nn.Module):
     """Four convolutions and a linear layer, and their mirror image.
 
@@ -29,26 +76,11 @@ class ConvAutoencoder(nn.Module):
     ) -> None:
         super().__init__()
         self.latent_size, self.variational = latent_size, variational
-        size, channels = list(frame_shape[:2]), math.prod(frame_shape[2:])
-        down: list[nn.Module] = []
-        up: list[nn.Module] = []
-        for index, (width, kernel, stride) in enumerate(LAYERS):
-            atari = index == 0 and frame_shape == ATARI_SHAPE
-            pad: Any = (4, 1) if atari else (kernel // 2,) * 2
-            sizes = [divmod(n + 2 * p - kernel, stride) for n, p in zip(size, pad, strict=True)]
-            size, lost = [n + 1 for n, _ in sizes], (sizes[0][1], sizes[1][1])
-            down += [nn.Conv2d(channels, width, kernel, stride, pad, bias=False), *_after(width)]
-            mirror = nn.ConvTranspose2d(width, channels, kernel, stride, pad, lost, bias=not index)
-            up = [*_after(width), mirror, *up]
-            channels = width
-        with torch.no_grad():  # the default draw starts far outside [0, 1], which wastes epochs
-            next(up[-1].parameters()).mul_(0.05)
-        flat = channels * math.prod(size)
+        down, up, maps = mirrored(frame_shape, LAYERS)
+        flat = math.prod(maps)
         head = nn.Linear(flat, latent_size * (2 if variational else 1))
         self.encoder = nn.Sequential(*down, nn.Flatten(), head)
-        self.expander = nn.Sequential(
-            nn.Linear(latent_size, flat), nn.Unflatten(1, (channels, *size))
-        )
+        self.expander = nn.Sequential(nn.Linear(latent_size, flat), nn.Unflatten(1, maps))
         self.decoder = nn.Sequential(*up)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -61,14 +93,16 @@ class ConvAutoencoder(nn.Module):
         maps = self.expander(latents).contiguous(memory_format=torch.channels_last)
         return self.decoder(maps)  # type: ignore[no-any-return]
 
+    def reconstruct(self, images: torch.Tensor) -> torch.Tensor:
+        """Encode and decode."""
+        return self.decode(self.encode(images))
+
     def loss(self, images: torch.Tensor) -> torch.Tensor:
         """Return the MSE, or the negative ELBO of a Gaussian decoder, for each image value."""
         latents, divergence = self.encoder(images).float(), images.new_zeros(())
         if self.variational:
-            mean, log_variance = latents.chunk(2, dim=1)
-            variance = log_variance.clamp(max=20).exp()
-            divergence = (mean**2 + variance - 1 - log_variance).sum() / 2
-            latents = mean + (variance + 1e-12).sqrt() * torch.randn_like(mean)
+            posterior = Posterior(*latents.chunk(2, dim=1))
+            latents, divergence = posterior.sample(), posterior.divergence().sum()
         error = nn.functional.mse_loss(self.decode(latents).float(), images)
         return error + divergence / images.numel()
 

@@ -15,6 +15,7 @@ from tt_obs.encoders.networks import as_images
 from tt_obs.observations import channels_last
 
 BATCH_VALUES = 1 << 22  # of frames in one forward pass
+NORM_FRAMES = 512  # from which batch norm's statistics, and the latents' scale, are taken
 
 
 class NeuralEncoder(Encoder):
@@ -41,6 +42,24 @@ class NeuralEncoder(Encoder):
 def frozen_module(module: nn.Module) -> Any:
     """Return `module` on the CPU, in evaluation mode and without gradients."""
     return module.cpu().eval().requires_grad_(False)
+
+
+@torch.no_grad()
+def settle_norms(
+    network: nn.Module, frames: np.ndarray, call: Callable[[torch.Tensor], object]
+) -> None:
+    """Measure batch norm's statistics as `call` runs on images; after a short run they lag."""
+    place = next(network.train().parameters()).device
+    norms = {m: m.momentum for m in network.modules() if isinstance(m, nn.BatchNorm2d)}
+    for norm in norms:
+        norm.reset_running_stats()
+        norm.momentum = None  # a plain average
+    parts = math.ceil(len(frames) / 32)
+    for part in range(parts):
+        call(as_images(torch.tensor(frames[part::parts], device=place)))
+    for norm, momentum in norms.items():
+        norm.momentum = momentum
+    network.eval()
 
 
 def weights_of(module: nn.Module) -> dict[str, np.ndarray]:

@@ -103,7 +103,8 @@ class TTEncoder(Encoder):
         Lengths are taken from the mean frame, which keeps the subtraction accurate.
         """
         kept = np.subtract(latent, self.center, dtype=np.float64)
-        return relative_error(squared_distance(frame, self._mean_frame) - kept @ kept, frame)
+        length = np.einsum("i,i", kept, kept)  # `@` would wake BLAS's threads, which then spin
+        return relative_error(squared_distance(frame, self._mean_frame) - length, frame)
 
     @cached_property
     def _mean_frame(self) -> np.ndarray:

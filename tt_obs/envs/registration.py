@@ -1,4 +1,4 @@
-"""The `TTObs/<Game>-v5` ids: every ALE game with the latent wrapper on."""
+"""Our ids: every ALE game with the latent wrapper on, and EIRLI's tasks."""
 
 from typing import Any
 
@@ -6,9 +6,19 @@ import gymnasium as gym
 from ale_py import ALEInterface, LoggerMode, registration
 from ale_py.env import AtariEnv
 
+CONTROL_TASKS = {"cheetah-run": 4, "finger-spin": 2, "reacher-easy": 8}  # and each action's repeats
+PROCGEN_GAMES = ("coinrun", "fruitbot", "jumper", "miner")
+
 
 def register_envs() -> None:
-    """Register ALE's v5 ids if need be, and a `TTObs` twin of each."""
+    """Register ALE's v5 ids if need be, a `TTObs` twin of each, and the suites' tasks."""
+    for suite, entry, key, names in (
+        ("DMC", "control:ControlEnv", "task", CONTROL_TASKS),
+        ("Procgen", "procgen:ProcgenEnv", "game", PROCGEN_GAMES),
+    ):
+        for name in names:
+            if f"{suite}/{name}-v0" not in gym.registry:
+                gym.register(f"{suite}/{name}-v0", f"tt_obs.suites.{entry}", kwargs={key: name})
     ALEInterface.setLoggerMode(LoggerMode.Error)  # no banner from each emulator
     if "ALE/Pong-v5" not in gym.registry:  # ale-py leaves this undone on Gymnasium 0.29
         registration.register_v5_envs()

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tt_obs.checks import checked_count
 from tt_obs.cloning.agent import Agent, load_agent
@@ -87,7 +88,8 @@ def play(
     limit = origin.max_steps if max_steps is None else checked_count("max_steps", max_steps)
     settings = origin.settings(env_id, env_kwargs)
     scores, drift = agent_scores(agent, settings, seeds, limit, video)
-    demonstrator = origin.demonstrator_score if limit == origin.max_steps else None
+    same = limit == origin.max_steps and "variant" not in (env_kwargs or {})
+    demonstrator = origin.demonstrator_score if same else None
     if demonstrator is None and (expert is not None or origin.source == "scripted"):
         demonstrator = expert_score(
             "scripted" if expert is None else expert, settings, seeds, limit
@@ -108,7 +110,8 @@ def agent_scores(
     """Return the score of each game, and the drift over all. `video` gets the first game."""
     known, scores = agent.training.get("known_error"), []
     meter = None if known is None else DriftMeter(agent.encoder, known)
-    with settings.make() as env, progress("Playing", len(seeds), "games") as bar:
+    # One frame is too little work to share, and threads that wait for it slow everything else.
+    with threadpool_limits(1), settings.make() as env, progress("Playing", len(seeds), "games") as bar:
         agent.check_env(env)
         for seed in seeds:
             with ExitStack() as stack:

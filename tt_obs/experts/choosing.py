@@ -128,7 +128,8 @@ def player_and_env(expert: Any, settings: EnvSettings) -> tuple[Player, gym.Env[
         return player, player.env
     env = settings.make()
     if expert == "scripted":
-        return scripted_player(settings), env
+        own = getattr(env.unwrapped, "scripted_player", None)  # an environment may bring one
+        return own() if own else scripted_player(settings), env
     if expert == "random":
         return RandomPlayer(env.action_space), env
     if isinstance(expert, Player):

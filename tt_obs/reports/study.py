@@ -11,22 +11,26 @@ from matplotlib.figure import Figure
 
 from tt_obs.reports import charts
 from tt_obs.reports.charts import distinct
+from tt_obs.reports.comparisons import compare, laid_out
 from tt_obs.reports.figures import data_url, frame_grid, png
 from tt_obs.reports.pages import write_page
-from tt_obs.reports.tables import NAMES, Row, over_games, summarise, write_csv
+from tt_obs.reports.tables import METHODS, NAMES, Row, over_games, summarise, write_csv
 
 
 def write_study_report(folder: Path, name: str, config: Any, cells: list[Row]) -> None:
-    """Write `report.html`, `cells.csv` and `summary.csv` for a study's cells."""
+    """Write `report.html`, `cells.csv`, `summary.csv` and any `comparisons.csv`."""
     summary = summarise(cells)
     write_csv(folder / "cells.csv", cells)
     write_csv(folder / "summary.csv", summary)
-    conditions = []
+    if entries := compare(cells):
+        write_csv(folder / "comparisons.csv", entries)
+    summary, conditions = [row for row in summary if row["recipe"] not in METHODS], []
+    ordinary = [cell for cell in cells if "error" not in cell and cell["recipe"] not in METHODS]
     for episodes, epsilon in product(
         distinct(summary, "episodes"), distinct(summary, "epsilon") or [None]
     ):
         if rows := _where(summary, episodes, epsilon):
-            finished = [cell for cell in _where(cells, episodes, epsilon) if "error" not in cell]
+            finished = _where(ordinary, episodes, epsilon)
             figures = {
                 "reconstructions": _reconstructions(folder, finished),
                 "accuracy": charts.bars(rows, "accuracy", "action accuracy"),
@@ -54,6 +58,8 @@ def write_study_report(folder: Path, name: str, config: Any, cells: list[Row]) -
         cells=len(cells),
         failed=[cell for cell in cells if "error" in cell],
         conditions=conditions,
+        comparisons=laid_out(entries),
+        players={cell["game"]: cell for cell in cells if "error" not in cell},
         sweeps={
             title: [data_url(png(f)) for f in figures]
             for title, figures in _sweeps(summary).items()
@@ -72,7 +78,7 @@ def _reconstructions(folder: Path, cells: list[Row]) -> Figure:
         (c["game"], c["encoder"]): np.load(folder / c["folder"] / "sample.npy") for c in cells[::-1]
     }
     frames = {game: sample[0] for (game, _), sample in samples.items()}
-    kinds, games = [k for k in distinct(cells, "encoder") if k != "pixels"], distinct(cells, "game")
+    kinds, games = distinct([c for c in cells if "mse" in c], "encoder"), distinct(cells, "game")
     rows = {
         game: [frames[game]]
         + [

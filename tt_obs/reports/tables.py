@@ -15,6 +15,11 @@ from tt_obs.optimization import PAPER_EPOCHS, PAPER_SETTINGS
 Row = dict[str, Any]
 PLACE = ("game", "encoder", "recipe", "epsilon", "episodes")
 NAMES = {"tt": "TT", "regions": "TT regions", "ae": "AE", "vae": "VAE", "pixels": "no encoding"}
+METHODS = {  # EIRLI's ways to use an algorithm, which stand as cells' recipes
+    "pretrain": "Cloning after pretraining",
+    "joint": "Cloning with joint training",
+    "gail": "GAIL after pretraining",
+}
 PHASES = ("fit", "encode", "train")
 MEASURES = ("latent_size", "mse", "psnr", "accuracy", "score", "normalized", "drift")
 
@@ -25,10 +30,10 @@ def summarise(cells: list[Row]) -> list[Row]:
     for cell in cells:
         if "error" not in cell:
             groups[tuple(cell[name] for name in PLACE)].append(cell | _totals(cell))
-    rows, recipes = [], {cell["recipe"] for cell in cells}
+    rows = []
     for place, group in groups.items():
         row: Row = dict(zip(PLACE, place, strict=True)) | {"seeds": len(group)}
-        row["method"] = NAMES[row["encoder"]] + f", {row['recipe']}" * (len(recipes) > 1)
+        row["method"] = method_name(row, cells)
         for name in (*MEASURES, *(f"{part}_seconds" for part in (*PHASES, "total", "projected"))):
             values = [cell[name] for cell in group if cell.get(name) is not None]
             row[name], row[f"{name}_se"] = fmean(values) if values else None, standard_error(values)
@@ -36,9 +41,16 @@ def summarise(cells: list[Row]) -> list[Row]:
     for row in rows:
         trains = [o for o in rows if o["encoder"] in ("tt", "regions") and comparable(row, o)]
         for name in ("total", "projected"):
-            ratio = row[f"{name}_seconds"] / trains[0][f"{name}_seconds"] if trains else None
-            row[f"{name}_over_tt"] = ratio
+            own = row[f"{name}_seconds"]
+            row[f"{name}_over_tt"] = own / trains[0][f"{name}_seconds"] if own and trains else None
     return rows
+
+
+def method_name(row: Row, cells: list[Row]) -> str:
+    """Name a row's encoder, and its recipe where that tells it from others among `cells`."""
+    recipes = {cell["recipe"] for cell in cells} - METHODS.keys()
+    named = len(recipes) > 1 or row["recipe"] in METHODS
+    return str(NAMES.get(row["encoder"], row["encoder"])) + f", {row['recipe']}" * named
 
 
 def over_games(rows: list[Row]) -> list[Row]:
@@ -78,6 +90,8 @@ def _inert(value: Any) -> Any:
 def _totals(cell: Row) -> Row:
     """Return the measured seconds, and those extrapolated to the paper's 50 epochs and sweep."""
     fit, encode, train = (cell[f"{phase}_seconds"] for phase in PHASES)
+    if cell["recipe"] in METHODS:
+        return {"total_seconds": fit + encode + train}
     passes = cell["encoder_passes"]
     scaled_fit = fit * PAPER_EPOCHS * len(PAPER_SETTINGS) / passes if passes else fit
     projected = scaled_fit + encode + train * PAPER_EPOCHS / cell["predictor_epochs"]

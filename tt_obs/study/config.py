@@ -3,14 +3,15 @@
 import difflib
 import math
 import tomllib
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 from tt_obs.checks import checked_choice
-from tt_obs.encoders.kinds import KINDS, LEARNED
 from tt_obs.files import PathLike
-from tt_obs.optimization import PAPER_DECAYS, PAPER_EPOCHS, PAPER_RATES
+from tt_obs.fitting import AUTOENCODERS, KINDS
+from tt_obs.optimization import PAPER_DECAYS, PAPER_EPOCHS, PAPER_RATES, Schedule
+from tt_obs.reports.tables import METHODS
 
 T = TypeVar("T")
 MOST_CELLS = 10_000
@@ -63,6 +64,51 @@ class PredictorConfig:
 
 
 @dataclass(frozen=True)
+class ScheduleConfig:
+    """A `Schedule`; a batch size of 0 is the method's own. The defaults are EIRLI's."""
+
+    batches: int = 5000
+    batch_size: int = 0
+    learning_rate: float = 1e-4
+    decays: bool = False
+
+    def options(self) -> dict[str, Any]:
+        """Return the fields of the `Schedule`, once checked."""
+        return asdict(Schedule(**asdict(self) | {"batch_size": self.batch_size or None}))
+
+
+@dataclass(frozen=True)
+class CloningConfig(ScheduleConfig):
+    """The schedule of cloning end to end."""
+
+    batches: int = 500_000
+
+
+@dataclass(frozen=True)
+class GailConfig:
+    """Arguments of `gail`."""
+
+    settings: str = "dmc"
+    steps: int = 500_000
+    envs: int = 32
+
+
+@dataclass(frozen=True)
+class EirliConfig:
+    """EIRLI's comparisons: for each of `methods`, its two baselines and each of `algorithms`."""
+
+    methods: tuple[str, ...] = ()
+    algorithms: tuple[str, ...] = ("dynamics", "inverse-dynamics", "simclr", "temporal-cpc", "vae")
+    trunk: str = "residual"
+    stack_size: int = 4
+    random_episodes: int = 0  # that the algorithms learn from, beside the demonstrations
+    representation: ScheduleConfig = field(default_factory=ScheduleConfig)
+    pretrain: CloningConfig = field(default_factory=CloningConfig)
+    joint: CloningConfig = field(default_factory=CloningConfig)
+    gail: GailConfig = field(default_factory=GailConfig)
+
+
+@dataclass(frozen=True)
 class Config:
     """A study. Its cells are every combination of the first five lists and the recipes."""
 
@@ -77,6 +123,7 @@ class Config:
     split: SplitConfig = field(default_factory=SplitConfig)
     autoencoder: AutoencoderConfig = field(default_factory=AutoencoderConfig)
     predictor: PredictorConfig = field(default_factory=PredictorConfig)
+    eirli: EirliConfig = field(default_factory=EirliConfig)
 
     @property
     def pool(self) -> int:
@@ -136,7 +183,9 @@ def _check(config: Config) -> None:
         raise ValueError('Expected games in the config, got none. Add a line: games = ["Pong"]')
     for kind in config.encoders:
         checked_choice("encoders", kind, (*KINDS, OWN))
-    learned = bool(set(config.encoders) & set(LEARNED))
+    for method in config.eirli.methods:
+        checked_choice("eirli.methods", method, METHODS)
+    learned = bool(set(config.encoders) & set(AUTOENCODERS))
     for name, value, least in (
         ("episodes", min(config.episodes), 1),
         ("games_played", config.games_played, 1),
@@ -145,12 +194,17 @@ def _check(config: Config) -> None:
         ("split.encoder_validation", config.split.encoder_validation, int(learned)),
         ("autoencoder.epochs", config.autoencoder.epochs, 1),
         ("autoencoder.batch_size", config.autoencoder.batch_size, 2),
+        ("eirli.stack_size", config.eirli.stack_size, 1),
+        ("eirli.gail.steps", config.eirli.gail.steps, 1),
+        ("eirli.gail.envs", config.eirli.gail.envs, 1),
     ):
         if value < least:
             raise ValueError(f"Expected {name} of at least {least} in the config, got {value}.")
     check_pool(config, config.pool, "demos.episodes")
-    axes = config.games, config.encoders, config.epsilons, config.episodes, config.seeds
-    if (cells := math.prod(map(len, (*axes, config.predictor.recipe)))) > MOST_CELLS:
+    methods = len(config.encoders) * len(config.epsilons) * len(config.predictor.recipe)
+    methods += len(config.eirli.methods) * (len(config.eirli.algorithms) + 2)
+    axes = config.games, config.episodes, config.seeds
+    if (cells := methods * math.prod(map(len, axes))) > MOST_CELLS:
         raise ValueError(f"Expected at most {MOST_CELLS:,} cells, got {cells:,}. Split the study.")
 
 

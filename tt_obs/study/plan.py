@@ -11,9 +11,12 @@ import numpy as np
 from tt_obs import files
 from tt_obs.cloning.recipes import checked_recipe
 from tt_obs.demos.traces import read_trace
-from tt_obs.encoders.kinds import LEARNED
 from tt_obs.envs.settings import EnvSettings
+from tt_obs.fitting import AUTOENCODERS, REPRESENTATIONS
+from tt_obs.representation.algorithms import checked_algorithm
 from tt_obs.study.config import OWN, Config, check_pool
+
+ROLLOUT_SEED = 500_000  # apart from the seeds of demonstrations and of scored games
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Stage:
     """One step of work.
 
     Attributes:
-        kind: "demos", "encoder", "agent" or "cell".
+        kind: "demos", "rollouts", "encoder", "agent" or "cell".
         label: A name for people.
         inputs: Its settings, as JSON values.
         needs: The stages whose folders it reads, by role.
@@ -35,7 +38,7 @@ class Stage:
     @cached_property
     def name(self) -> str:
         """Its folder, relative to the study's."""
-        inputs = {key: value for key, value in self.inputs.items() if key != "path"}
+        inputs = {key: value for key, value in self.inputs.items() if key not in ("path", "place")}
         needs = {role: stage.name for role, stage in self.needs.items()}
         return (
             f"{self.kind.removesuffix('s')}s/{self.label}-{files.digest(inputs | needs, {})[:10]}"
@@ -51,16 +54,18 @@ class Stage:
 
 def plan(config: Config) -> list[Stage]:
     """Return the study's cells. An encoder that takes no epsilon has one cell for all of them."""
-    cells = {}
+    found = []
     for game in config.games:
         demos = _demos(config, game)
         grid = config.seeds, config.epsilons, config.encoders, config.predictor.recipe
         for episodes, seed, epsilon, kind, recipe in product(config.episodes, *grid):
             kind = checked_recipe(recipe).encoder if kind == OWN else kind
-            own = None if kind in ("pixels", "regions") else epsilon
-            cell = _cell(config, demos, episodes, own, seed, kind, recipe)
-            cells[cell.name] = cell
-    return list(cells.values())
+            own = epsilon if kind in ("tt", *AUTOENCODERS) else None
+            found.append(_cell(config, demos, episodes, own, seed, kind, recipe))
+        columns = *config.eirli.algorithms, "augmented", "plain"
+        for place in product(config.episodes, config.seeds, config.eirli.methods, columns):
+            found.append(_eirli_cell(config, demos, *place))
+    return list({str(cell.inputs["place"]): cell for cell in found}.values())
 
 
 def split_episodes(config: Config, episodes: int, seed: int) -> dict[str, list[int]]:
@@ -111,10 +116,12 @@ def _cell(
         return f"{demos.label}-{kind}-{f'e{epsilon:g}-' if epsilon else ''}n{episodes}-s{seed}"
 
     common: dict[str, Any] = {"train": sets["train"], "device": config.device}
-    first = "tt" if kind in LEARNED else kind
+    first = "tt" if kind in AUTOENCODERS else kind
     inputs = common | {"kind": first, "epsilon": epsilon}
     encoder = Stage("encoder", label(first), inputs, {"demos": demos})
-    if kind in LEARNED:  # its latent size is the tensor train's
+    if kind in REPRESENTATIONS:
+        encoder = _representation(config, demos, episodes, seed, kind, stack_size=1)
+    if kind in AUTOENCODERS:  # its latent size is the tensor train's
         own = {"kind": kind, "seed": seed, "validation": sets["encoder_validation"]}
         inputs = common | own | asdict(config.autoencoder)
         encoder = Stage("encoder", label(kind), inputs, {"demos": demos, "match": encoder})
@@ -123,7 +130,64 @@ def _cell(
     agent = Stage(
         "agent", label(kind), inputs | {"recipe": recipe, "epochs": config.predictor.epochs}, needs
     )
-    place = {"game": demos.label, "encoder": kind, "recipe": recipe, "epsilon": epsilon}
-    place |= {"episodes": episodes, "seed": seed}
-    inputs = {"place": place, "test": sets["test"], "games": config.games_played}
-    return Stage("cell", label(kind), inputs, needs | {"agent": agent})
+    return _scoring(config, agent, encoder=kind, recipe=recipe, epsilon=epsilon)
+
+
+def _eirli_cell(
+    config: Config, demos: Stage, episodes: int, seed: int, method: str, column: str
+) -> Stage:
+    """Return a cell of one of EIRLI's tables. Baselines that train alike are one stage."""
+    eirli, baseline = config.eirli, column in ("augmented", "plain")
+    options: dict[str, Any] = {"trunk": eirli.trunk, "stack_size": eirli.stack_size}
+    if method == "gail":
+        recipe, options = "gail", options | asdict(eirli.gail) | {"augment": column != "plain"}
+    else:
+        recipe = "bc-no-aug" if column == "plain" else "bc"
+        options |= getattr(eirli, method).options()
+    needs = {"demos": demos}
+    if not baseline:
+        checked_algorithm(column)
+        if method == "joint":
+            options |= {"joint": column}
+            options["joint_batch_size"] = eirli.representation.options()["batch_size"]
+            needs |= _rollouts(config, demos)
+        else:
+            kind = "eirli-vae" if column == "vae" else column
+            needs["encoder"] = _representation(
+                config, demos, episodes, seed, kind, eirli.stack_size
+            )
+    inputs = {"train": split_episodes(config, episodes, seed)["train"], "device": config.device}
+    inputs |= {"seed": seed, "recipe": recipe, "options": options}
+    label = f"{demos.label}-{recipe if baseline else method}-{column}-n{episodes}-s{seed}"
+    agent = Stage("agent", label, inputs, needs)
+    return _scoring(config, agent, encoder=column, recipe=method, epsilon=None)
+
+
+def _representation(
+    config: Config, demos: Stage, episodes: int, seed: int, kind: str, stack_size: int
+) -> Stage:
+    options = {"trunk": config.eirli.trunk, "stack_size": stack_size, "seed": seed}
+    inputs = {"train": split_episodes(config, episodes, seed)["train"], "device": config.device}
+    inputs |= {"kind": kind, "options": options | config.eirli.representation.options()}
+    label = f"{demos.label}-{kind}-n{episodes}-s{seed}"
+    return Stage("encoder", label, inputs, {"demos": demos} | _rollouts(config, demos))
+
+
+def _rollouts(config: Config, demos: Stage) -> dict[str, Stage]:
+    """Return the stage of random play in the demonstrations' game, if the study asks for any."""
+    if not config.eirli.random_episodes:
+        return {}
+    inputs = {"episodes": config.eirli.random_episodes, "max_steps": config.demos.max_steps}
+    return {
+        "rollouts": Stage(
+            "rollouts", demos.label, inputs | {"seed": ROLLOUT_SEED}, {"demos": demos}
+        )
+    }
+
+
+def _scoring(config: Config, agent: Stage, **place: Any) -> Stage:
+    episodes, seed = len(agent.inputs["train"]), agent.inputs["seed"]
+    place = {"game": agent.needs["demos"].label, **place, "episodes": episodes, "seed": seed}
+    test = split_episodes(config, episodes, seed)["test"]
+    inputs = {"place": place, "test": test, "games": config.games_played}
+    return Stage("cell", agent.label, inputs, agent.needs | {"agent": agent})

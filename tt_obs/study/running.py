@@ -8,7 +8,9 @@ from typing import Any
 
 from tt_obs import files
 from tt_obs.checks import checked_chance, checked_count, require
+from tt_obs.cloning.gail import checked_settings
 from tt_obs.devices import checked_device
+from tt_obs.encoders.trunks import checked_trunk
 from tt_obs.experts.choosing import player_and_env
 from tt_obs.progress import progress
 from tt_obs.reports.study import write_study_report
@@ -67,6 +69,9 @@ def _check(study: Config, todo: dict[str, Stage], *, local: bool, wandb: bool) -
         checked_device(study.device)
     if wandb:
         require("wandb", "wandb")
+    checked_trunk(study.eirli.trunk)
+    if "gail" in study.eirli.methods:
+        checked_settings(study.eirli.gail.settings)
     for stage in todo.values():
         if "expert" in stage.inputs:
             player_and_env(*expert_of(stage.inputs))[1].close()

@@ -1,0 +1,1 @@
+"""EIRLI's task suites as Gymnasium environments, each with a scripted player."""
