@@ -1,4 +1,4 @@
-"""Find the linear demonstrators of DeepMind Control by augmented random search (Mania et al.)."""
+"""Find the gaits of DeepMind Control's demonstrators, by the cross-entropy method."""
 
 import json
 from pathlib import Path
@@ -7,47 +7,40 @@ import numpy as np
 import typer
 
 from tt_obs.suites.control import ControlTask
-from tt_obs.suites.control_players import WEIGHTS, linear_action
+from tt_obs.suites.control_players import GAITS, gait_action
 
-DIRECTIONS, KEPT, SPREAD, STEP, HORIZON = 8, 4, 0.06, 0.04, 100
+TRIALS, KEPT, HORIZON = 60, 10, 150
 
 
 def search(name: str, rounds: int) -> np.ndarray:
-    """Return weights for raw state. The search itself sees it standardised."""
+    """Return the mean of the last round's best gaits."""
     task, generator = ControlTask(name), np.random.default_rng(0)
-    task.reset(0)
-    weights = np.zeros((*task.env.action_spec().shape, len(task.state) + 1))
-    center, scale = np.zeros(len(task.state)), np.ones(len(task.state))
-    states: list[np.ndarray] = []
 
-    def for_raw_state(weights: np.ndarray) -> np.ndarray:
-        matrix = weights[:, :-1] / scale
-        return np.column_stack([matrix, weights[:, -1] - matrix @ center])
-
-    def score(weights: np.ndarray, seed: int) -> float:
+    def score(gait: np.ndarray, seed: int) -> float:
         task.reset(seed)
-        raw, total = for_raw_state(weights), 0.0
+        physics, total = task.env.physics, 0.0
         for _ in range(HORIZON):
-            total += task.step(linear_action(raw, task.state))[0]
-            states.append(task.state)
+            total += task.step(gait_action(gait, physics))[0]
+            if name == "finger-spin":  # its own reward starts only at full speed
+                total -= max(physics.hinge_velocity(), -16) / 10
         return total
 
+    size = 1 + 4 * task.env.action_spec().shape[0]
+    mean, spread = np.r_[3.5, np.zeros(size - 1)], np.r_[1.5, np.ones(size - 1)]
     for number in range(rounds):
-        moves = generator.normal(size=(DIRECTIONS, *weights.shape))
-        pairs = zip(moves, generator.integers(2**31, size=DIRECTIONS), strict=True)
-        scores = np.array([[score(weights + s * SPREAD * m, n) for s in (1, -1)] for m, n in pairs])
-        best = np.argsort(-scores.max(1))[:KEPT]
-        gains = (scores[best, 0] - scores[best, 1]) / (scores[best].std() or 1)
-        weights += STEP / KEPT * np.tensordot(gains, moves[best], 1)
-        states[:] = states[-20_000:]
-        center, scale = np.mean(states, 0), np.maximum(np.std(states, 0), 0.05)
-        print(f"{name}, round {number + 1}: {scores.mean():.0f} in {HORIZON} steps", flush=True)
-    return for_raw_state(weights)
+        gaits = generator.normal(mean, spread, (TRIALS, size))
+        scores = np.array([score(gait, number) for gait in gaits])
+        best = gaits[np.argsort(-scores)[:KEPT]]
+        mean, spread = best.mean(0), 0.4 * spread + 0.6 * np.sqrt(np.mean((best - mean) ** 2, 0))
+        print(
+            f"{name}, round {number + 1}: {scores.mean():.0f}, best {scores.max():.0f}", flush=True
+        )
+    return mean
 
 
-def main(tasks: list[str], rounds: int = 120) -> None:
-    """Search for each of `tasks` (cheetah-run, finger-spin), and replace its stored weights."""
-    path = Path(str(WEIGHTS))
+def main(tasks: list[str], rounds: int = 50) -> None:
+    """Search for each of `tasks` (cheetah-run, finger-spin), and replace its stored gait."""
+    path = Path(str(GAITS))
     found = {name: search(name, rounds).round(4).tolist() for name in tasks}
     path.write_text(json.dumps(json.loads(path.read_bytes()) | found) + "\n")
 

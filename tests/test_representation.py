@@ -130,7 +130,9 @@ def test_an_algorithm_trains_every_parameter_and_learns(name, play):
     before = [parameter.detach().clone() for parameter in learner.parameters()]
 
     def loss(generator):
-        losses.append(value := learner(learner.draw(128 if algorithm.pairs.reward else 32, generator)))
+        losses.append(
+            value := learner(learner.draw(128 if algorithm.pairs.reward else 32, generator))
+        )
         return value
 
     optimize_draws(learner, loss, learner.after_step, tt_obs.Schedule(120, None, 5e-3), "fit")

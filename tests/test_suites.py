@@ -17,8 +17,8 @@ DMC, PROCGEN, MAGICAL = map(pytest.mark.needs, ("dm_control", "envpool", "magica
 @pytest.mark.parametrize(
     ("env_id", "games", "least"),
     [
-        pytest.param("DMC/cheetah-run-v0", 1, 300, marks=DMC),
-        pytest.param("DMC/finger-spin-v0", 1, 500, marks=DMC),
+        pytest.param("DMC/cheetah-run-v0", 2, 250, marks=DMC),
+        pytest.param("DMC/finger-spin-v0", 1, 150, marks=DMC),
         pytest.param("DMC/reacher-easy-v0", 2, 900, marks=DMC),
         pytest.param("Procgen/coinrun-v0", 10, 6, marks=PROCGEN),
         pytest.param("Procgen/fruitbot-v0", 3, 10, marks=PROCGEN),

@@ -69,6 +69,7 @@ def _packages() -> tuple[Any, Any]:
         with contextlib.redirect_stdout(io.StringIO()):  # pymunk announces itself
             import gym as old_gym
             import magical
+            import pymunk  # noqa: F401
     except ImportError as error:
         raise ImportError(
             f"Expected MAGICAL and OpenGL, got: {error}. In a clone of tt-obs, run: {INSTALL}. "

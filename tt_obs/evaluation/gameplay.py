@@ -111,7 +111,11 @@ def agent_scores(
     known, scores = agent.training.get("known_error"), []
     meter = None if known is None else DriftMeter(agent.encoder, known)
     # One frame is too little work to share, and threads that wait for it slow everything else.
-    with threadpool_limits(1), settings.make() as env, progress("Playing", len(seeds), "games") as bar:
+    with (
+        threadpool_limits(1),
+        settings.make() as env,
+        progress("Playing", len(seeds), "games") as bar,
+    ):
         agent.check_env(env)
         for seed in seeds:
             with ExitStack() as stack:

@@ -12,29 +12,23 @@ import numpy as np
 from tt_obs.checks import checked_choice, checked_count, require
 from tt_obs.envs.registration import CONTROL_TASKS
 from tt_obs.envs.rollout import Player
-from tt_obs.suites.control_players import LinearPlayer, ReacherPlayer
+from tt_obs.suites.control_players import GaitPlayer, ReacherPlayer
 
 
 class ControlTask:
-    """A task's physics alone, with EIRLI's action repeat.
-
-    Attributes:
-        state: The task's own observation, flat.
-    """
+    """A task's physics alone, with EIRLI's action repeat."""
 
     def __init__(self, task: str) -> None:
         self._repeat = CONTROL_TASKS[checked_choice("a task", task, CONTROL_TASKS)]
         if sys.platform == "linux":
             os.environ.setdefault("MUJOCO_GL", "egl")  # it needs no screen
         with _opengl():
-            self.env = require("dm_control.suite", "dmc").load(
-                *task.split("-"), environment_kwargs={"flat_observation": True}
-            )
+            self.env = require("dm_control.suite", "dmc").load(*task.split("-"))
 
     def reset(self, seed: int) -> None:
         """Start an episode."""
         self.env.task.random.seed(seed)
-        self.state: np.ndarray = self.env.reset().observation["observations"]
+        self.env.reset()
 
     def step(self, action: np.ndarray) -> tuple[float, bool]:
         """Return the reward, and whether time is up."""
@@ -42,7 +36,6 @@ class ControlTask:
         for _ in range(self._repeat):  # every repeat divides an episode's length
             step = self.env.step(np.clip(action, -1, 1))
             reward += step.reward
-        self.state = step.observation["observations"]
         return reward, bool(step.last())
 
 
@@ -56,8 +49,8 @@ class ControlEnv(gym.Env[np.ndarray, np.ndarray]):
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
 
     def __init__(self, task: str, size: int = 100) -> None:
-        self._name, self._size = task, checked_count("size", size, least=8, most=480)
-        self.task = ControlTask(task)
+        checked_count("size", size, least=8, most=480)
+        self._name, self.task = task, ControlTask(task)
         model = self.task.env.physics.model
         quality, model.mat_reflectance[:] = model.vis.quality, 0
         quality.offsamples, quality.shadowsize = 0, 0
@@ -65,7 +58,8 @@ class ControlEnv(gym.Env[np.ndarray, np.ndarray]):
         self.observation_space = gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
         self.action_space = gym.spaces.Box(-1, 1, self.task.env.action_spec().shape)
         with _opengl():
-            self._frame()
+            camera = require("dm_control.mujoco", "dmc").Camera
+            self._camera = camera(self.task.env.physics, size, size, 0)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
         """Start an episode."""
@@ -86,10 +80,10 @@ class ControlEnv(gym.Env[np.ndarray, np.ndarray]):
         """Return the demonstrator, which reads the simulator's state."""
         if self._name == "reacher-easy":
             return ReacherPlayer(self.task.env.physics)
-        return LinearPlayer(self._name, lambda: self.task.state)
+        return GaitPlayer(self._name, self.task.env.physics)
 
     def _frame(self) -> np.ndarray:
-        return np.ascontiguousarray(self.task.env.physics.render(self._size, self._size, 0))
+        return np.array(self._camera.render())
 
 
 @contextmanager

@@ -1,32 +1,35 @@
 """Demonstrators for DeepMind Control, on the simulator's state."""
 
 import json
-from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
-WEIGHTS = files("tt_obs.suites") / "control_players.json"
+GAITS = files("tt_obs.suites") / "control_players.json"
 
 
-def linear_action(weights: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """Return the action of a linear policy whose last column is its bias."""
-    return np.asarray(np.clip(weights[:, :-1] @ state + weights[:, -1], -1, 1))
+def gait_action(gait: np.ndarray, physics: Any) -> np.ndarray:
+    """Return torques that pull each joint towards an angle which swings at `gait[0]` hertz."""
+    phase, joints = 2 * np.pi * gait[0] * physics.data.time, physics.model.actuator_trnid[:, 0]
+    sine, cosine, middle, stiffness = gait[1:].reshape(4, -1)
+    angles = sine * np.sin(phase) + cosine * np.cos(phase) + middle
+    pull = (2 + stiffness) * (angles / 2 - physics.data.qpos[joints])
+    return np.asarray(pull.clip(-1, 1))
 
 
-class LinearPlayer:
-    """A linear policy that `python -m experiments.train_players` found."""
+class GaitPlayer:
+    """A gait that `python -m experiments.train_players` found."""
 
-    def __init__(self, task: str, state: Callable[[], np.ndarray]) -> None:
-        self._weights, self._state = np.array(json.loads(WEIGHTS.read_bytes())[task]), state
+    def __init__(self, task: str, physics: Any) -> None:
+        self._gait, self._physics = np.array(json.loads(GAITS.read_bytes())[task]), physics
 
     def reset(self) -> None:
         """Do nothing."""
 
     def act(self, frame: Any) -> np.ndarray:
-        """Return the policy's action."""
-        return linear_action(self._weights, self._state())
+        """Return the torques."""
+        return gait_action(self._gait, self._physics)
 
 
 class ReacherPlayer:
