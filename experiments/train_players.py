@@ -35,7 +35,7 @@ def search(name: str, rounds: int) -> np.ndarray:
         print(
             f"{name}, round {number + 1}: {scores.mean():.0f}, best {scores.max():.0f}", flush=True
         )
-    return mean
+    return np.asarray(mean)
 
 
 def main(tasks: list[str], rounds: int = 50) -> None:

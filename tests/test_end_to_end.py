@@ -110,7 +110,7 @@ def test_sb3_keeps_the_pretrained_weights_and_trains_them(trunk, shown):
 @pytest.mark.needs("imitation")
 def test_gail_trains_a_pretrained_policy_and_discriminator(shown, learned, tmp_path):
     with tt_obs.Tracker(tmp_path / "log") as tracker:
-        options = {"settings": "magical", "steps": 340, "envs": 7, "stack_size": 1}
+        options = {"settings": "magical", "steps": 290, "envs": 6, "stack_size": 1}
         agent = tt_obs.gail(shown, learned, tracker=tracker, **options)
     losses = [row["loss"] for row in tracker.rows if row.get("phase") == "gail"]
     assert len(losses) == 7

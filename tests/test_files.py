@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
@@ -11,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 import tt_obs
 from tests import plain
 from tt_obs import files
+from tt_obs.checkpoints import Checkpoint
 
 STORED = Path(__file__).parent / "stored"
 
@@ -97,3 +99,25 @@ def test_files_of_format_version_1_open():
     np.testing.assert_array_equal(frames, expected["frames"])
     assert plain.relative(agent.encoder.encode(frames), expected["latents"]) < 1e-6
     assert [agent.act(frame) for frame in frames] == list(expected["actions"])
+
+
+def test_files_of_format_version_2_open():
+    demos, agent = tt_obs.load_demos(STORED / "v2/demos"), tt_obs.load_agent(STORED / "v2/agent")
+    expected = np.load(STORED / "v2/expected.npz")
+    for name in ("frames", "states", "taken"):
+        np.testing.assert_array_equal(getattr(demos[0], name), expected[name])
+    np.testing.assert_allclose(
+        agent.encoder.encode(demos[0].frames), expected["latents"], atol=1e-5
+    )
+    actions = [agent.act(seen) for seen in demos.observations(0)]
+    np.testing.assert_allclose(actions, expected["actions"], atol=1e-2)
+
+
+def test_a_checkpoint_of_format_version_1_opens():
+    weight = torch.zeros(2)
+    optimizer = torch.optim.AdamW([weight])
+    assert (
+        Checkpoint(STORED / "v2/checkpoints", job="sample").restore({"w": weight}, [optimizer]) == 1
+    )
+    torch.testing.assert_close(weight, torch.tensor([0.99899, 2.00098]))
+    torch.testing.assert_close(optimizer.state[weight]["exp_avg"], torch.tensor([0.05, -0.1]))

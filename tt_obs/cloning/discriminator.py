@@ -42,4 +42,4 @@ class SmallRewards(VecNormalize):
 
     def normalize_reward(self, reward: np.ndarray) -> np.ndarray:
         """Return the scaled rewards."""
-        return REWARD_DEVIATION * super().normalize_reward(reward)
+        return np.asarray(REWARD_DEVIATION * super().normalize_reward(reward))

@@ -134,8 +134,8 @@ def gail(
     agent = pixel_agent(policy, demos, clips.stack_size, start, summary)
     games = DummyVecEnv([lambda: _fixed_horizon(agent, max(map(len, demos)))] * envs)
     with closing(games), tempfile.TemporaryDirectory() as logs, phase(tracker, "train"):
-        options = own.ppo | {"learning_rate": lambda _: own.ppo_rate * (1 - done / rounds)}
-        options["batch_size"] = min(options["batch_size"], rollout)
+        options = own.ppo | {"batch_size": min(own.ppo["batch_size"], rollout)}
+        options["learning_rate"] = lambda _: own.ppo_rate * (1 - done / rounds)
         learner = PPO(agent.tunable, games, seed=seed, device=place, **options)  # type: ignore[arg-type]
         trainer = GAIL(
             demonstrations=None,  # batches are made as they are needed

@@ -1,5 +1,7 @@
 """Building an agent's torch networks from its weights."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -37,7 +39,7 @@ def restored_policy(
             trunk = Trunk(network, (*sides, stack_size * channels), len(weights["trunk.head.bias"]))
             policy = PixelPolicy(trunk, encoder.frame_shape, state_size, origin.action_space)
         else:
-            sizes = {"stack_size": stack_size, "state_size": state_size}
+            sizes: Any = {"stack_size": stack_size, "state_size": state_size}
             viewer = viewer_for(network, encoder)
             policy = ViewPolicy(*spaces, network=network, viewer=viewer, **sizes)
     policy.load_weights(weights)

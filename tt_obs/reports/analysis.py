@@ -55,7 +55,7 @@ def _scatters(embedding: Embedding) -> Figure:
             style = {"c": numbers, "cmap": f"tab{size}", "vmin": -0.5, "vmax": size - 0.5}
         bar = figure.colorbar(axis.scatter(*embedding.points.T, s=5, **style), location="bottom")
         if named:
-            bar.set_ticks(range(len(classes)), labels=classes, fontsize=7)
+            bar.set_ticks(range(len(classes)), labels=list(map(str, classes)), fontsize=7)
             bar.ax.set_xlim(-0.5, len(classes) - 0.5)
         axis.set(title=f"By {title}", xticks=[], yticks=[])
     return figure

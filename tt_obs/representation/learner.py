@@ -39,7 +39,7 @@ class Learner(nn.Module):
         self.follower: nn.ModuleList | None = None
         if isinstance(algorithm.encoder, Momentum):
             self.follower = copy.deepcopy(self._target_layers()).requires_grad_(False)
-        queue = algorithm.queue and torch.randn(algorithm.queue.size, width)
+        queue = torch.randn(algorithm.queue.size, width) if algorithm.queue else None
         self.register_buffer("queue", queue)
         self._latest = torch.zeros(0, width)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -74,7 +74,8 @@ class ScheduleConfig:
 
     def options(self) -> dict[str, Any]:
         """Return the fields of the `Schedule`, once checked."""
-        return asdict(Schedule(**asdict(self) | {"batch_size": self.batch_size or None}))
+        size = self.batch_size or None
+        return asdict(Schedule(self.batches, size, self.learning_rate, self.decays))
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def _cell(
     def label(kind: str) -> str:
         return f"{demos.label}-{kind}-{f'e{epsilon:g}-' if epsilon else ''}n{episodes}-s{seed}"
 
-    common: dict[str, Any] = {"train": sets["train"], "device": config.device}
+    common = _training(config, episodes, seed)
     first = "tt" if kind in AUTOENCODERS else kind
     inputs = common | {"kind": first, "epsilon": epsilon}
     encoder = Stage("encoder", label(first), inputs, {"demos": demos})
@@ -156,8 +156,11 @@ def _eirli_cell(
             needs["encoder"] = _representation(
                 config, demos, episodes, seed, kind, eirli.stack_size
             )
-    inputs = {"train": split_episodes(config, episodes, seed)["train"], "device": config.device}
-    inputs |= {"seed": seed, "recipe": recipe, "options": options}
+    inputs = _training(config, episodes, seed) | {
+        "seed": seed,
+        "recipe": recipe,
+        "options": options,
+    }
     label = f"{demos.label}-{recipe if baseline else method}-{column}-n{episodes}-s{seed}"
     agent = Stage("agent", label, inputs, needs)
     return _scoring(config, agent, encoder=column, recipe=method, epsilon=None)
@@ -167,10 +170,14 @@ def _representation(
     config: Config, demos: Stage, episodes: int, seed: int, kind: str, stack_size: int
 ) -> Stage:
     options = {"trunk": config.eirli.trunk, "stack_size": stack_size, "seed": seed}
-    inputs = {"train": split_episodes(config, episodes, seed)["train"], "device": config.device}
+    inputs = _training(config, episodes, seed)
     inputs |= {"kind": kind, "options": options | config.eirli.representation.options()}
     label = f"{demos.label}-{kind}-n{episodes}-s{seed}"
     return Stage("encoder", label, inputs, {"demos": demos} | _rollouts(config, demos))
+
+
+def _training(config: Config, episodes: int, seed: int) -> dict[str, Any]:
+    return {"train": split_episodes(config, episodes, seed)["train"], "device": config.device}
 
 
 def _rollouts(config: Config, demos: Stage) -> dict[str, Stage]:

@@ -93,7 +93,10 @@ def _demos(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) 
 
 def _rollouts(inputs: Result, needs: dict[str, Path], out: Path, tracker: Tracker) -> Result:
     settings = Origin.of(_episodes(needs, [0])).settings(None, None)
-    options = inputs | {"max_steps": inputs["max_steps"] or None, "env_kwargs": settings.kwargs}
+    options: Result = inputs | {
+        "max_steps": inputs["max_steps"] or None,
+        "env_kwargs": settings.kwargs,
+    }
     return {
         "frames": record(settings.env_id, "random", out=out / "episodes", **options).frame_count
     }

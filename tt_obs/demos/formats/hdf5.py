@@ -51,4 +51,15 @@ def rows(group: Any, name: str, *, jpeg: bool = False) -> Iterator[np.ndarray]:
         check_declared(name, array.shape, np.dtype(np.uint8), whole=False)
         return (decode_image(array[index].tobytes()) for index in range(len(array)))
     check_declared(name, array.shape, array.dtype, whole=False)
-    return rows_of(array)
+    planar = array.ndim == 4 and array.chunks and array.chunks[3] == 1 and array.shape[3] <= 4
+    return rows_of(_ByChannel(array) if planar else array)
+
+
+class _ByChannel:
+    """Frames whose chunks each hold one channel. HDF5 would interleave them a byte at a time."""
+
+    def __init__(self, array: Any) -> None:
+        self._array, self.shape, self.dtype = array, array.shape, array.dtype
+
+    def __getitem__(self, span: slice) -> np.ndarray:
+        return np.stack([self._array[span, ..., channel] for channel in range(self.shape[3])], -1)
