@@ -3,7 +3,7 @@ INSTALL = -m pip install --quiet --constraint constraints.txt --editable
 # The two stacks' tests run side by side, on a core each.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -p no:cacheprovider
 
-.PHONY: demo test lint test-current test-imitation benchmarks
+.PHONY: demo test lint test-current test-imitation suites benchmarks
 
 demo: .venv-imitation/installed
 	.venv-imitation/bin/tt-obs run Pong --recipe imitation --out runs/demo-$$(date +%Y%m%d-%H%M%S)
@@ -22,6 +22,11 @@ test-current: .venv/installed
 
 test-imitation: .venv-imitation/installed
 	$(call PYTEST,.venv-imitation)
+
+# Adds the optional environments to the current stack, so that their tests run too.
+suites: .venv/installed
+	.venv/bin/python $(INSTALL) ".[dmc,procgen]" "gymnasium[box2d]"
+	.venv/bin/python -m pip install --quiet --no-deps -r experiments/magical/requirements.txt
 
 benchmarks: .venv/installed
 	.venv/bin/python -m experiments.benchmarks

@@ -7,6 +7,7 @@ import tt_obs
 from tests import plain
 from tt_obs import Setting
 from tt_obs.encoders.networks import ConvAutoencoder
+from tt_obs.training import seeded
 
 
 def test_the_network_is_table_4():
@@ -28,7 +29,8 @@ def test_the_vae_loss_is_the_elbo():
     draws = mean + posterior.scale * torch.randn(5, 4, generator=torch.Generator().manual_seed(0))
     divergence = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0, 1))
     expected = ((network.decode(draws) - images).square().sum() + divergence.sum()) / images.numel()
-    torch.testing.assert_close(network.loss(images, torch.Generator().manual_seed(0)), expected)
+    with seeded(0):
+        torch.testing.assert_close(network.loss(images), expected)
 
 
 @pytest.mark.parametrize("shape", [(13, 17), (23, 10, 3)])

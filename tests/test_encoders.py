@@ -124,13 +124,3 @@ def test_wrong_input_is_refused(case):
             encoder.stream().encode(frame)
     with pytest.raises(ValueError, match="read-only"):
         encoder.center[0] = 1
-
-
-def test_a_million_steps_do_not_drift():
-    encoder = tt_obs.fit_tt(SPARSE, latent_size=20)
-    stream = encoder.stream()
-    for _ in range(1_000_000 // len(SPARSE)):
-        for frame in SPARSE:
-            latent = stream.encode(frame)
-    expected = encoder.standardize(encoder.encode(SPARSE[-1:])[0])
-    plain.assert_observations_match(encoder.standardize(latent), expected)

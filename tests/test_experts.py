@@ -1,9 +1,7 @@
-import numpy as np
 import pytest
 
 from tt_obs.envs.settings import EnvSettings
-from tt_obs.evaluation.gameplay import game_score
-from tt_obs.experts.choosing import scripted_player
+from tt_obs.evaluation.gameplay import expert_score
 
 FLOORS = {
     "Pong": 10,
@@ -18,7 +16,5 @@ FLOORS = {
 
 @pytest.mark.parametrize("game", FLOORS)
 def test_scripted_players_reach_their_floors(game):
-    settings = EnvSettings.of(game)
-    player, env = scripted_player(settings), settings.make()
     limit = None if game == "Pong" else 1500
-    assert np.mean([game_score(env, player, seed, limit) for seed in (0, 1)]) >= FLOORS[game]
+    assert expert_score("scripted", EnvSettings.of(game), range(2), limit) >= FLOORS[game]

@@ -21,7 +21,7 @@ def write_video(
     """Write a video at the codec's default quality."""
     with av.open(path, "w") as video:
         stream: Any = video.add_stream(codec, rate, pix_fmt=pixels)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for frame in frames:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         video.mux(stream.encode())

@@ -28,15 +28,15 @@ def video_writer(path: files.PathLike) -> Iterator[Callable[[np.ndarray], None]]
         av.open(draft, "w", "mp4") as out,
     ):
         stream = out.add_stream("h264", FRAMES_PER_SECOND, {"preset": "ultrafast"})
-        numbers = count()
+        codec, numbers = stream.codec_context, count()
 
         def append(frame: np.ndarray) -> None:
             if (number := next(numbers)) >= LONGEST:
                 return
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(as_rgb(frame)), "rgb24")
             if not number:  # doubled, because H.264 halves the colour resolution
-                stream.width, stream.height = 2 * picture.width, 2 * picture.height
-            size = stream.width, stream.height
+                codec.width, codec.height = 2 * picture.width, 2 * picture.height
+            size = codec.width, codec.height
             out.mux(stream.encode(picture.reformat(*size, "yuv420p", interpolation="POINT")))
 
         yield append

@@ -55,7 +55,7 @@ def numbered_images(folder: Path) -> list[Path]:
 def video_frames(path: Path) -> Iterator[np.ndarray]:
     """Yield a video's frames as uint8 (H, W, 3)."""
     with _video(path) as stream:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         for frame in stream.container.decode(stream):
             check_frame_size((frame.height, frame.width, 3))
             yield frame.to_ndarray(format="rgb24")
@@ -73,7 +73,7 @@ def _video(path: Path) -> Iterator[Any]:
     try:
         with av.open(str(path.resolve()), options={"format_whitelist": _VIDEO_FORMATS}) as video:
             stream = video.streams.video[0]
-            check_frame_size((stream.height, stream.width, 3))
+            check_frame_size((stream.codec_context.height, stream.codec_context.width, 3))
             yield stream
     except (av.FFmpegError, IndexError) as error:
         raise ValueError(
