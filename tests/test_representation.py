@@ -240,6 +240,8 @@ def test_an_impossible_composition_is_refused_when_it_is_built(name, change, mes
 
 
 def test_data_that_cannot_serve_an_algorithm_are_refused(play):
+    with pytest.raises(TypeError, match="demonstrations or their folder, got ndarray"):
+        tt_obs.learn_representation(play[0].frames, "dynamics")
     with pytest.raises(ValueError, match="20 steps apart"):
         build(replace(R.ALGORITHMS["ceb"], pairs=R.TemporalOffset(20)), play)
     with pytest.raises(ValueError, match="Expected rewards"):

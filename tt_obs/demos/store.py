@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -185,6 +186,11 @@ def _read_header(path: Path) -> DemoInfo:
 
 def as_demos(demos: Demos | files.PathLike) -> Demos:
     """Return at least one episode, given demonstrations or their folder."""
+    if not isinstance(demos, Demos | str | os.PathLike):
+        raise TypeError(
+            f"Expected demonstrations or their folder, got {type(demos).__name__}. Save arrays as "
+            "an .npz of obs and actions, and read it with tt_obs.import_demos."
+        )
     demos = demos if isinstance(demos, Demos) else load_demos(demos)
     if not len(demos):
         raise ValueError("Expected at least one episode, got none. Record or import some first.")

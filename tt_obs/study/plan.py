@@ -156,11 +156,8 @@ def _eirli_cell(
             needs["encoder"] = _representation(
                 config, demos, episodes, seed, kind, eirli.stack_size
             )
-    inputs = _training(config, episodes, seed) | {
-        "seed": seed,
-        "recipe": recipe,
-        "options": options,
-    }
+    inputs = _training(config, episodes, seed)
+    inputs |= {"seed": seed, "recipe": recipe, "options": options}
     label = f"{demos.label}-{recipe if baseline else method}-{column}-n{episodes}-s{seed}"
     agent = Stage("agent", label, inputs, needs)
     return _scoring(config, agent, encoder=column, recipe=method, epsilon=None)
@@ -185,11 +182,8 @@ def _rollouts(config: Config, demos: Stage) -> dict[str, Stage]:
     if not config.eirli.random_episodes:
         return {}
     inputs = {"episodes": config.eirli.random_episodes, "max_steps": config.demos.max_steps}
-    return {
-        "rollouts": Stage(
-            "rollouts", demos.label, inputs | {"seed": ROLLOUT_SEED}, {"demos": demos}
-        )
-    }
+    inputs["seed"] = ROLLOUT_SEED
+    return {"rollouts": Stage("rollouts", demos.label, inputs, {"demos": demos})}
 
 
 def _scoring(config: Config, agent: Stage, **place: Any) -> Stage:
