@@ -104,7 +104,7 @@ class NatureNetwork(ViewNetwork):
     """SB3's NatureCNN on 84 x 84 frames, shifted at random in training (Kostrikov et al., 2020)."""
 
     size, smooth, width = (84, 84), False, 512
-    SHIFT = 4  # pixels
+    SHIFT, SPREAD = 4, 16.0  # pixels; grey levels
 
     def __init__(self, stack_size: int, state_size: int) -> None:
         super().__init__(stack_size, state_size)
@@ -116,13 +116,14 @@ class NatureNetwork(ViewNetwork):
                 nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
 
     def prepare(self, views: torch.Tensor) -> torch.Tensor:
-        """Return the frames, about their mean brightness."""
+        """Return the frames less their background, which would otherwise drown small sprites."""
+        views = (views - self.background) / self.SPREAD
         if self.training:
             padded = F.pad(views, (self.SHIFT,) * 4, "replicate")
             crops = padded.unfold(2, self.size[0], 1).unfold(3, self.size[1], 1)
             down, right = torch.randint(2 * self.SHIFT + 1, (2, len(views)))
             views = crops[torch.arange(len(views)), :, down, right]
-        return (views - self.background.mean()) / 255
+        return views
 
 
 NETWORKS: dict[str, type[ViewNetwork]] = {"screen": ScreenNetwork, "nature": NatureNetwork}
