@@ -13,7 +13,7 @@ def driver(frame: np.ndarray) -> np.ndarray:
     ahead = frame[52:64, 24:72].astype(int)
     _, columns = np.nonzero((np.ptp(ahead, axis=2) < 12) & (np.abs(ahead[..., 0] - 105) < 15))
     steering = np.clip((columns.mean() - 23.5) / 14, -1, 1) if len(columns) else 0.0
-    return np.array([steering, 0.3, 0.05])
+    return np.array([steering, 0.3, 0.06])
 
 
 def main(
@@ -21,7 +21,7 @@ def main(
 ) -> None:
     """Record, clone and play, on other tracks."""
     demos = tt_obs.record(
-        "CarRacing-v3", driver, episodes=episodes, noise=0.1, max_steps=max_steps, out=out / "demos"
+        "CarRacing-v3", driver, episodes=episodes, max_steps=max_steps, out=out / "demos"
     )
     agent = tt_obs.clone(demos)
     agent.save(out / "agent")

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import warnings
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -136,7 +137,9 @@ def gail(
     with closing(games), tempfile.TemporaryDirectory() as logs, phase(tracker, "train"):
         options = own.ppo | {"batch_size": min(own.ppo["batch_size"], rollout)}
         options["learning_rate"] = lambda _: own.ppo_rate * (1 - done / rounds)
-        learner = PPO(agent.tunable, games, seed=seed, device=place, **options)  # type: ignore[arg-type]
+        with warnings.catch_warnings():  # EIRLI's batch sizes do not divide its rollouts
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            learner = PPO(agent.tunable, games, seed=seed, device=place, **options)  # type: ignore[arg-type]
         trainer = GAIL(
             demonstrations=None,  # batches are made as they are needed
             demo_batch_size=DEMO_BATCH,
