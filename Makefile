@@ -34,7 +34,7 @@ benchmarks: .venv/installed
 .venv/installed: EXTRAS = dev
 .venv-imitation/installed: EXTRAS = dev,imitation
 %/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $*
+	$(PYTHON) -m venv --clear $*
 	$*/bin/python $(INSTALL) ".[$(EXTRAS)]"
 	$*/bin/python -m pip check
 	touch $@
