@@ -49,7 +49,7 @@ def cases() -> dict[str, Callable[[], Result]]:
         found[f"commands/{episodes}"] = partial(interfaces.commands, episodes)
     for trunk in ("residual", "small"):
         found[f"representation/{trunk}"] = partial(isolated, representation.step_speeds, trunk)
-    for name in ("Pong", "Seaquest", workloads.CORRIDOR):
+    for name in ("Pong", "Seaquest"):
         found[f"default/{name}"] = partial(isolated, stepping.default_agent_step, name)
     for kind in own_data.WRITERS:
         found[f"import/{kind}"] = partial(own_data.import_speed, kind)
