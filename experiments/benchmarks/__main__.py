@@ -85,7 +85,8 @@ def machine() -> Result:
         "cores": os.cpu_count(),
         "memory": psutil.virtual_memory().total,
         "versions": {
-            name: version(name) for name in ("tt-obs", "numpy", "scipy", "numba", "torch", "gymnasium")
+            name: version(name)
+            for name in ("tt-obs", "numpy", "scipy", "numba", "torch", "gymnasium")
         },
     }
 

@@ -4,10 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
 
+CACHED_VALUES = 1 << 20  # changed at once on a CPU, so that they stay in its cache
 # From RGB to a brightness and two axes of colour (NTSC's YIQ), in whose plane hue is an angle.
 YIQ = torch.tensor([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
@@ -148,8 +150,9 @@ STANDARD = (Affine(), Blur(), ColourJitter())  # EIRLI's, for representation lea
 def augmented(stacks: torch.Tensor, augmentation: Sequence[Augmentation]) -> torch.Tensor:
     """Apply each change in turn, using `stacks` up, and return images (N, stack_size * C, H, W)."""
     with torch.autocast(stacks.device.type, enabled=False):  # bfloat16 would blur positions
-        for change in augmentation:
-            stacks = change(stacks)
+        step = max(1, CACHED_VALUES // stacks[0].numel()) if stacks.is_cpu else len(stacks)
+        for part in stacks.split(step) if augmentation else ():
+            part.copy_(reduce(lambda changed, change: change(changed), augmentation, part))
     return stacks.flatten(1, 2)
 
 
