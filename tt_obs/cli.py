@@ -214,7 +214,7 @@ def train(
 ) -> None:
     """Train a policy, and save it with its encoder as an agent.
 
-    The recipes bc and bc-no-aug are EIRLI's, end to end on pixels, and fine-tune any encoder.
+    The recipes bc and bc-no-aug are EIRLI's, on pixels. They fine-tune one of its encoders.
     """
     config = dict(locals())
     from tt_obs.cloning.choosing import trainer_for
