@@ -9,6 +9,7 @@ import torch
 import tt_obs
 from experiments.benchmarks.plain_training import train_plainly
 from tests import plain
+from tt_obs.cloning import sweep
 from tt_obs.cloning.sweep import initial_weights, train_sweep
 from tt_obs.demos.latents import Latents
 from tt_obs.optimization import PAPER_SETTINGS, Setting
@@ -63,7 +64,11 @@ def test_the_folded_agent_acts_as_its_policy(demos, recipe, stack_size, tiles):
         assert np.mean(agent_actions(agent, frames) == expected) > 0.99
 
 
-def test_the_sweep_equals_separate_plain_runs(demos, encoder, torch_device):
+@pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 2e-3), (True, 2e-2)])
+def test_the_sweep_equals_separate_plain_runs(
+    demos, encoder, torch_device, monkeypatch, bfloat16, tolerance
+):
+    monkeypatch.setattr(sweep, "bfloat16_pays", lambda device: bfloat16)
     training, validation = Latents(demos[:2], encoder), Latents(demos[2:], encoder)
     start = initial_weights(4 * encoder.latent_size, (50,) * 5, 6, seed=0)
     settings = [Setting(1e-3, 1.0), Setting(1e-4, 1e-4)]
@@ -72,7 +77,7 @@ def test_the_sweep_equals_separate_plain_runs(demos, encoder, torch_device):
     outcomes = train_sweep(start, settings, training, validation, run)
     for setting, outcome in zip(settings, outcomes, strict=True):
         expected = train_plainly(start, setting, training, validation, **options)
-        assert outcome.validation_loss == pytest.approx(expected, rel=2e-3)
+        assert outcome.validation_loss == pytest.approx(expected, rel=tolerance)
 
 
 def test_the_papers_recipe_keeps_the_best_of_nine(demos, encoder):

@@ -49,9 +49,13 @@ PAPER_SETTINGS = tuple(Setting(rate, decay) for rate in PAPER_RATES for decay in
 PAPER_EPOCHS = 50
 
 
-def cosine_decay(done: int, total: int) -> float:
-    """Return the learning rate's multiplier after `done` of `total` steps."""
-    return 0.5 * (1 + math.cos(math.pi * done / total))
+def cosine_decay(done: int, total: int, warmup: float = 0) -> float:
+    """Return the learning rate's multiplier after `done` of `total` steps.
+
+    It rises from zero over the first `warmup`, a share of the steps.
+    """
+    rise = min(1, (done + 1) / (warmup * total)) if warmup else 1
+    return rise * 0.5 * (1 + math.cos(math.pi * done / total))
 
 
 def batches_per_epoch(count: int, batch_size: int) -> int:

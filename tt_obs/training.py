@@ -30,6 +30,7 @@ class Run:
         tracker: Receives each epoch's loss.
         checkpoint: Where to keep the state between epochs.
         decays: Whether the learning rate follows a cosine to zero, or stays.
+        warmup: The share of the steps over which a learning rate that decays first rises.
     """
 
     epochs: int
@@ -39,6 +40,11 @@ class Run:
     tracker: Tracker | None = None
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     decays: bool = True
+    warmup: float = 0
+
+    def rate_at(self, done: int, total: int) -> float:
+        """Return the learning rate's multiplier after `done` of `total` steps."""
+        return cosine_decay(min(done, total), total, self.warmup) if self.decays else 1
 
 
 def optimize(
@@ -71,8 +77,9 @@ def optimize(
             generator, seen = np.random.default_rng([run.seed, epoch]), []
             with seeded(int(generator.integers(2**63)), run.device):
                 for step, loss in enumerate(losses(generator), epoch * per_epoch):
-                    decay = cosine_decay(min(step, total), total) if run.decays else 1
-                    optimizer.param_groups[0]["lr"] = setting.learning_rate * decay
+                    optimizer.param_groups[0]["lr"] = setting.learning_rate * run.rate_at(
+                        step, total
+                    )
                     optimizer.zero_grad()
                     loss.backward()
                     optimizer.step()

@@ -16,7 +16,7 @@ from tt_obs.demos.store import Demos, as_demos
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.loading import as_encoder
 from tt_obs.files import PathLike
-from tt_obs.optimization import Setting, batches_per_epoch, cosine_decay, shuffled_batches
+from tt_obs.optimization import Setting, batches_per_epoch, shuffled_batches
 from tt_obs.progress import progress
 from tt_obs.training import Run, seeded
 
@@ -83,7 +83,7 @@ def train_with_bc(policy: StoredPolicy, training: Windows, setting: Setting, run
 
         def after_batch() -> None:
             done = next(steps)
-            group["lr"] = setting.learning_rate * cosine_decay(done, run.epochs * per_epoch)
+            group["lr"] = setting.learning_rate * run.rate_at(done, run.epochs * per_epoch)
             bar.update()
             if run.tracker and done % per_epoch == 0:
                 some = np.linspace(0, len(training) - 1, 4 * run.batch_size, dtype=int)

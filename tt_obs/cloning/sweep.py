@@ -1,7 +1,7 @@
 """Training one predictor for each of several AdamW settings, side by side.
 
 The predictors see the same batches, so their first layers, which are nearly all of the work, form
-one wide matrix product; the small layers after them run as batched products.
+one wide matrix product, in bfloat16 where that pays; the small layers run as batched products.
 """
 
 import math
@@ -20,7 +20,8 @@ from tt_obs.actions import ActionSpace
 from tt_obs.cloning.trainers import Outcome, batch_of
 from tt_obs.cloning.weights import NORM_EPSILON, Weights
 from tt_obs.demos.latents import Latents
-from tt_obs.optimization import Setting, batches_per_epoch, cosine_decay, shuffled_batches
+from tt_obs.devices import bfloat16_pays
+from tt_obs.optimization import Setting, batches_per_epoch, shuffled_batches
 from tt_obs.progress import progress
 from tt_obs.threads import in_threads, shares, thread_count
 from tt_obs.training import Run
@@ -60,7 +61,7 @@ def train_sweep(
         losses = torch.zeros(len(team.settings), device=device)
         buffer = training.observations(epoch[0][1])
         for done, steps in epoch:
-            decay = cosine_decay(done, epochs * per_epoch)
+            decay = run.rate_at(done, epochs * per_epoch)
             losses += team.learn(*batch_of(training, steps, device, buffer), decay)
             bar.update(team is teams[0])
         return list((losses / per_epoch).tolist())
@@ -94,6 +95,9 @@ class _Models:
         self._first = repeated(start["0.weight"])
         self._small = repeated(np.concatenate([array.ravel() for array in small.values()]))
         self._gradients = torch.empty_like(self._first), torch.empty_like(self._small)
+        self._rounded = None  # holds the first layer's weights, and then their gradient
+        if bfloat16_pays(device):
+            self._rounded = self._first.flatten(0, 1).bfloat16()
         groups = []
         for k, setting in enumerate(settings):
             rows = [self._first[k], self._small[k]]  # views: the optimiser updates the stacks
@@ -108,11 +112,17 @@ class _Models:
 
     def learn(self, inputs: torch.Tensor, actions: torch.Tensor, decay: float) -> torch.Tensor:
         """Take one step; return each predictor's loss before it."""
-        first = _product(self._first.flatten(0, 1), inputs.T).requires_grad_()
+        weights, gradient = self._first.flatten(0, 1), self._gradients[0].flatten(0, 1)
+        if self._rounded is not None:
+            weights, inputs = self._rounded.copy_(weights), inputs.bfloat16()
+        first = _product(weights, inputs.T).float().requires_grad_()
         small = self._small.detach().requires_grad_()
         losses = self._losses(first, small, actions, training=True).mean(1)
         first_gradient, small_gradient = torch.autograd.grad(losses.sum(), (first, small))
-        _product(first_gradient, inputs, out=self._gradients[0].flatten(0, 1))
+        if self._rounded is None:
+            _product(first_gradient, inputs, out=gradient)
+        else:
+            gradient.copy_(_product(first_gradient.bfloat16(), inputs, out=self._rounded))
         self._gradients[1].copy_(small_gradient)
         for group, setting in zip(self.optimizer.param_groups, self.settings, strict=True):
             group["lr"] = decay * setting.learning_rate
@@ -161,8 +171,8 @@ class _Models:
 
 
 def _product(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
-    """Multiply matrices; on the CPU through NumPy, whose BLAS is the faster on AMD processors."""
-    if a.is_cpu:
+    """Multiply matrices; through NumPy where it can, since its BLAS is the faster on AMD."""
+    if a.is_cpu and a.dtype == torch.float32:
         return torch.from_numpy(
             np.matmul(a.numpy(), b.numpy(), None if out is None else out.numpy())
         )
