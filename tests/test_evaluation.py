@@ -7,6 +7,7 @@ import pytest
 import tt_obs
 from tests import plain
 from tt_obs.envs.rollout import start_game
+from tt_obs.evaluation.gameplay import FRESH_SEED, expert_score
 from tt_obs.evaluation.statistics import normalized_score, standard_error
 
 
@@ -39,6 +40,17 @@ def test_play_scores_what_the_policy_scores_through_the_wrapper(agent, tmp_path)
     assert scores.normalized == normalized_score(scores.mean, scores.random, scores.demonstrator)
     with av.open(tmp_path / "play.mp4") as video:
         assert [frame.height for frame in video.decode(video=0)] == [420] * 400
+
+
+def test_a_stored_score_counts_only_under_its_own_settings(agent):
+    origin = agent.origin
+    for kwargs in ({}, {"frameskip": 4}, {"render_mode": "rgb_array"}):
+        assert origin.score_under(origin.settings(None, kwargs), 400) == origin.demonstrator_score
+    assert origin.score_under(origin.settings(None, None), 300) is None
+    harder = tt_obs.play(agent, 1, env_kwargs={"difficulty": 3})
+    settings = origin.settings(None, {"difficulty": 3})
+    expected = expert_score("scripted", settings, range(FRESH_SEED, FRESH_SEED + 1), 400)
+    assert harder.demonstrator == expected != origin.demonstrator_score
 
 
 def test_the_demonstrator_plays_where_demonstrations_understate_it(encoder, tmp_path):

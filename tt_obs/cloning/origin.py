@@ -66,6 +66,13 @@ class Origin:
         own = self.env.kwargs if self.env and self.env.env_id == named.env_id else {}
         return EnvSettings(named.env_id, {**named.kwargs, **own, **(kwargs or {})})
 
+    def score_under(self, settings: EnvSettings, max_steps: int | None) -> float | None:
+        """Return the demonstrator's score, unless it was made in other games than these."""
+        own = dict((self.env or EnvSettings.of(settings.env_id)).kwargs)
+        changed = {name for name, value in settings.kwargs.items() if own.get(name) != value}
+        same = changed <= {"render_mode"} and max_steps == self.max_steps
+        return self.demonstrator_score if same else None
+
     def contradictions(self, env: gym.Env[Any, Any]) -> list[str]:
         """Return how `env` differs from what the agent was trained under."""
         found = self.env.contradictions(env) if self.env else []

@@ -76,7 +76,7 @@ def play(
             were, so that the scores compare.
         video: Write the first game to this new MP4 file.
         expert: The demonstrator, as `record` takes it. Where the demonstrations do not show its
-            score (noise, single lives, another cut), it plays the same seeds. A scripted one is
+            score (noise, single lives, other settings), it plays the same seeds. A scripted one is
             found by itself.
         env_id: The environment, for an agent whose demonstrations named none, or to import its
             module ("module:Name-v0"). One that contradicts the agent's settings is refused.
@@ -88,8 +88,7 @@ def play(
     limit = origin.max_steps if max_steps is None else checked_count("max_steps", max_steps)
     settings = origin.settings(env_id, env_kwargs)
     scores, drift = agent_scores(agent, settings, seeds, limit, video)
-    same = limit == origin.max_steps and "variant" not in (env_kwargs or {})
-    demonstrator = origin.demonstrator_score if same else None
+    demonstrator = origin.score_under(settings, limit)
     if demonstrator is None and (expert is not None or origin.source == "scripted"):
         demonstrator = expert_score(
             "scripted" if expert is None else expert, settings, seeds, limit
