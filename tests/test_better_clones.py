@@ -3,11 +3,14 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import tt_obs
 from tests import plain, toy
+from tt_obs.cloning.networks import NatureNetwork, ScreenNetwork
 from tt_obs.cloning.views import LUMA, Viewer, pooling
+from tt_obs.optimization import cosine_decay
 
 
 def test_the_baselines_view_is_opencvs_grey_frame(frames):
@@ -39,8 +42,6 @@ def test_regions_keep_more_of_unseen_play_and_stop_at_a_limit(demos, encoder):
 
 
 def test_the_cnn_recipe_learns_and_other_encoders_get_the_predictor(tmp_path):
-    import torch
-
     demos = toy.record(tmp_path, episodes=4)
     agent = tt_obs.clone(demos, recipe="cnn", epochs=25)
     commonest = np.bincount(np.concatenate([e.actions for e in demos])).max() / 64
@@ -50,6 +51,37 @@ def test_the_cnn_recipe_learns_and_other_encoders_get_the_predictor(tmp_path):
     assert tt_obs.clone(demos, module, epochs=1).training["recipe"] == "predictor"
     with pytest.raises(ValueError, match="Leave the encoder out"):
         tt_obs.clone(demos, module, "cnn")
+
+
+def test_the_baseline_shifts_whole_stacks_by_up_to_four_pixels():
+    network, views = NatureNetwork(4, 0).train(), torch.zeros(200, 4, 84, 84)
+    views[:, :, 40, 50] = 16
+    places = network.prepare(views).nonzero()[:, 2:].view(200, 4, 2) - torch.tensor([40, 50])
+    assert (places == places[:, :1]).all()
+    assert set(places[..., 0].ravel().tolist()) == set(places[..., 1].ravel().tolist())
+    assert set(places.ravel().tolist()) == set(range(-4, 5))
+
+
+def test_the_baseline_clips_its_inputs_only_if_it_was_trained_so(tmp_path):
+    agent = tt_obs.clone(toy.record(tmp_path / "demos", episodes=1), recipe="cnn", epochs=1)
+    bright = torch.full((1, 4, 84, 84), 1000.0)
+    agent.save(tmp_path / "clipped")
+    del agent.weights["network.ceiling"]  # as in the files of 0.2.0
+    agent.save(tmp_path / "unclipped")
+    for name, clipped in (("clipped", True), ("unclipped", False)):
+        network = tt_obs.load_agent(tmp_path / name).policy.features_extractor.network
+        assert (network.prepare(bright).max() == 1) == clipped
+
+
+def test_the_default_network_sees_foreground_and_motion_at_one_contrast():
+    views = torch.from_numpy(np.random.default_rng(0).normal(0, 20, (3, 4, 42, 40))).float()
+    expected = torch.cat([views[:, -1:], views.diff(dim=1)], 1).div(8).tanh()
+    torch.testing.assert_close(ScreenNetwork(4, 0).eval().prepare(views), expected)
+
+
+def test_a_warmup_rises_to_the_cosine():
+    shares = [cosine_decay(done, 100, 0.04) / cosine_decay(done, 100) for done in range(6)]
+    assert shares == pytest.approx([0.25, 0.5, 0.75, 1, 1, 1])
 
 
 def test_a_clone_that_would_wait_for_ever_serves(tmp_path):

@@ -15,7 +15,7 @@ from tt_obs.cloning.agent import Agent
 from tt_obs.cloning.design import Design
 from tt_obs.cloning.origin import Origin
 from tt_obs.cloning.pixel_policy import PixelPolicy
-from tt_obs.demos.store import Demos, as_demos
+from tt_obs.demos.store import Demos, as_demos, checked_steps
 from tt_obs.devices import checked_device, mixed_precision
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.learned import LearnedEncoder, as_learned
@@ -137,8 +137,7 @@ def new_policy(
             f"Expected the pretrained encoder's trunk, {start.trunk.name}, got {trunk!r}. "
             "Leave it out."
         )
-    if (steps := sum(map(len, demos))) < 2:
-        raise ValueError(f"Expected at least 2 steps to train on, got {steps}. Record more.")
+    checked_steps(demos)
     if stack_size is None:
         stack_size = start.stack_size if start and start.stack_size > 1 else 4
     clips, shape = Clips(demos, stack_size), demos[0].frame_shape
@@ -149,7 +148,7 @@ def new_policy(
             else Trunk(trunk or "residual", clips.image_shape, LATENT_SIZE)
         )
         policy = PixelPolicy(network, shape, clips.states.shape[1], clips.action_space)
-    policy.features_extractor.calibrate(*clips.state_standardization())
+    policy.features_extractor.calibrate(clips)
     return policy, clips
 
 

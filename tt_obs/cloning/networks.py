@@ -1,5 +1,6 @@
 """Convolutional networks over a stack of views."""
 
+from contextlib import nullcontext
 from typing import ClassVar
 
 import numpy as np
@@ -9,10 +10,12 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
 
+from tt_obs.cloning.state import StateReader
 from tt_obs.demos.latents import Windows
+from tt_obs.devices import mixed_precision
 
 
-class ViewNetwork(nn.Module):
+class ViewNetwork(StateReader):
     """Features of flat inputs that hold a stack of views, oldest first, and then any state.
 
     Attributes:
@@ -25,8 +28,6 @@ class ViewNetwork(nn.Module):
     smooth: ClassVar[bool]
     width: ClassVar[int]
     background: torch.Tensor
-    state_center: torch.Tensor
-    state_scale: torch.Tensor
     convolutions: nn.Module
     dense: nn.Module
 
@@ -34,24 +35,22 @@ class ViewNetwork(nn.Module):
         super().__init__()
         self._shape = (stack_size, *self.size)
         self.register_buffer("background", torch.zeros(self.size))
-        self.register_buffer("state_center", torch.zeros(state_size))
-        self.register_buffer("state_scale", torch.ones(state_size))
+        self.expect_state(state_size)
 
-    def calibrate(self, views: Windows) -> None:
-        """Take the background, and the centre and scale of the state, from training data."""
-        some = views.values[:: 1 + len(views.values) // 500]
-        found = (np.median(some, 0).reshape(self.size), *views.state_standardization())
-        buffers = self.background, self.state_center, self.state_scale
-        for buffer, values in zip(buffers, found, strict=True):
-            buffer.copy_(torch.from_numpy(values))
+    def calibrate(self, training: Windows) -> None:
+        """Also take the background from training data."""
+        super().calibrate(training)
+        some = training.values[:: 1 + len(training.values) // 500]
+        self.background.copy_(torch.from_numpy(np.median(some, 0).reshape(self.size)))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the features."""
         views, state = inputs.tensor_split([inputs.shape[1] - len(self.state_center)], 1)
         images = self.prepare(views.unflatten(1, self._shape))
-        maps = self.convolutions(images.contiguous(memory_format=torch.channels_last))
-        state = (state - self.state_center) / self.state_scale
-        return self.dense(torch.cat([maps, state], 1))  # type: ignore[no-any-return]
+        with mixed_precision(inputs.device) if self.training else nullcontext():
+            maps = self.convolutions(images.contiguous(memory_format=torch.channels_last))
+            features: torch.Tensor = self.dense(self.with_state(maps, state))
+        return features.float()
 
     def prepare(self, views: torch.Tensor) -> torch.Tensor:
         """Return the convolutions' input, given views (N, stack, H, W)."""
@@ -71,9 +70,7 @@ class ScreenNetwork(ViewNetwork):
     """
 
     size, smooth, width = (42, 40), True, 128
-    CONTRAST = (
-        8.0  # grey levels; past this all differences look alike, so a ball counts as a wall does
-    )
+    CONTRAST = 8.0  # grey levels; larger differences look alike, so a ball counts as a wall does
     PATCHES, PATCH_DROPOUT, HISTORY_DROPOUT = (6, 5), 0.15, 0.3
     LAYERS = ((24, 5, 3, 1), (32, 3, 2, 1), (32, 3, 1, 0))  # channels, kernel, stride, padding
 
@@ -91,11 +88,12 @@ class ScreenNetwork(ViewNetwork):
     def prepare(self, views: torch.Tensor) -> torch.Tensor:
         """Return the latest view's foreground, and the change at each step."""
         changes = torch.cat([views[:, -1:] - self.background, views.diff(dim=1)], 1)
-        changes.div_(self.CONTRAST).tanh_()
+        changes.mul_(2 / self.CONTRAST).sigmoid_().mul_(2).sub_(1)  # tanh, whose own is slower
         if self.training:
             count, device = len(changes), changes.device
             kept = torch.rand(count, 1, *self.PATCHES, device=device) > self.PATCH_DROPOUT
-            changes *= F.interpolate(kept.float(), self.size)
+            rows, columns = (n // m for n, m in zip(self.size, self.PATCHES, strict=True))
+            changes *= kept.float().repeat_interleave(columns, 3).repeat_interleave(rows, 2)
             changes[:, 1:] *= torch.rand(count, 1, 1, 1, device=device) > self.HISTORY_DROPOUT
         return changes
 
@@ -105,9 +103,11 @@ class NatureNetwork(ViewNetwork):
 
     size, smooth, width = (84, 84), False, 512
     SHIFT, SPREAD = 4, 16.0  # pixels; grey levels
+    ceiling: torch.Tensor  # of its inputs; an agent whose file holds none has none
 
     def __init__(self, stack_size: int, state_size: int) -> None:
         super().__init__(stack_size, state_size)
+        self.register_buffer("ceiling", torch.tensor([torch.inf]))
         self.convolutions = NatureCNN(spaces.Box(0, 1, self._shape), normalized_image=True).cnn
         self.dense = nn.Sequential(nn.Linear(self._dense_inputs(), self.width), nn.ReLU())
         for layer in self.modules():  # as SB3's policies start
@@ -115,15 +115,20 @@ class NatureNetwork(ViewNetwork):
                 nn.init.orthogonal_(layer.weight, 2**0.5)
                 nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
 
+    def calibrate(self, training: Windows) -> None:
+        """Also clip the inputs, so that large bright areas do not drown small sprites."""
+        super().calibrate(training)
+        self.ceiling.fill_(1)
+
     def prepare(self, views: torch.Tensor) -> torch.Tensor:
-        """Return the frames less their background, which would otherwise drown small sprites."""
-        views = (views - self.background) / self.SPREAD
-        if self.training:
-            padded = F.pad(views, (self.SHIFT,) * 4, "replicate")
-            crops = padded.unfold(2, self.size[0], 1).unfold(3, self.size[1], 1)
-            down, right = torch.randint(2 * self.SHIFT + 1, (2, len(views)))
-            views = crops[torch.arange(len(views)), :, down, right]
-        return views
+        """Return the frames less their background."""
+        ceiling, (height, width) = float(self.ceiling), self.size
+        views = (views - self.background).div_(self.SPREAD).clamp_(-ceiling, ceiling)
+        if not self.training:
+            return views
+        shifts = torch.randint(2 * self.SHIFT + 1, (len(views), 2)).tolist()
+        pairs = zip(F.pad(views, (self.SHIFT,) * 4), shifts, strict=True)
+        return torch.stack([stack[:, y : y + height, x : x + width] for stack, (y, x) in pairs])
 
 
 NETWORKS: dict[str, type[ViewNetwork]] = {"screen": ScreenNetwork, "nature": NatureNetwork}

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -10,31 +9,23 @@ from torch import nn
 
 from tt_obs.actions import ActionSpace
 from tt_obs.cloning.policy import StoredPolicy
+from tt_obs.cloning.state import StateReader
 from tt_obs.encoders.trunks import Trunk
 from tt_obs.observations import channels_first, image_shape
 from tt_obs.wrappers.stacker import BOUND
 
 
-class PixelFeatures(BaseFeaturesExtractor):
+class PixelFeatures(BaseFeaturesExtractor, StateReader):
     """Features of flat inputs that hold a stack of frames on the 0-255 scale, then any state."""
-
-    state_center: torch.Tensor
-    state_scale: torch.Tensor
 
     def __init__(
         self, space: spaces.Box, trunk: Trunk, frame_shape: tuple[int, ...], state_size: int
     ) -> None:
         super().__init__(space, trunk.size)
         self.trunk, self._frame_shape, self._end = trunk, frame_shape, space.shape[0] - state_size
-        self.register_buffer("state_center", torch.zeros(state_size))
-        self.register_buffer("state_scale", torch.ones(state_size))
+        self.expect_state(state_size)
         width = trunk.size + state_size
         self.merge = nn.Sequential(nn.Linear(width, trunk.size), nn.ReLU()) if state_size else None
-
-    def calibrate(self, center: np.ndarray, scale: np.ndarray) -> None:
-        """Take the state's centre and scale."""
-        self.state_center.copy_(torch.from_numpy(center))
-        self.state_scale.copy_(torch.from_numpy(scale))
 
     def split(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Return fresh stacks (N, stack_size, C, H, W) in [0, 1], and the state."""
@@ -49,8 +40,7 @@ class PixelFeatures(BaseFeaturesExtractor):
         features: torch.Tensor = self.trunk(images).float()
         if self.merge is None:
             return features
-        state = (state - self.state_center) / self.state_scale
-        return self.merge(torch.cat([features, state], 1))  # type: ignore[no-any-return]
+        return self.merge(self.with_state(features, state))  # type: ignore[no-any-return]
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the features."""

@@ -20,7 +20,7 @@ from tt_obs.cloning.sweep import initial_weights, train_sweep
 from tt_obs.cloning.trainers import Outcome, Trainer, train_directly, train_each
 from tt_obs.cloning.weights import PAPER_HIDDEN, Weights, for_raw_state, hidden_sizes
 from tt_obs.demos.latents import Latents
-from tt_obs.demos.store import Demos, as_demos, hold_out
+from tt_obs.demos.store import Demos, as_demos, checked_steps, hold_out
 from tt_obs.devices import checked_device
 from tt_obs.encoders.base import Encoder
 from tt_obs.encoders.loading import as_encoder
@@ -51,6 +51,7 @@ class Recipe:
         restless: See `Design`.
         effort: Training takes this many examples times the root of the number of steps.
         encoder: The kind of encoder that it fits when it is given none.
+        warmup: The share of training over which the learning rate first rises.
     """
 
     name: str
@@ -63,6 +64,7 @@ class Recipe:
     restless: bool = False
     effort: float = 1000
     encoder: str = "tt"
+    warmup: float = 0
 
     def epochs_for(self, steps: int) -> int:
         """Return how many passes to make over `steps` steps."""
@@ -88,10 +90,11 @@ RECIPES = {
         replace(
             _DEFAULT,
             name="cnn",
-            settings=[Setting(5e-4, 0.1)],
+            settings=[Setting(1.5e-3, 0.1)],
             network="nature",
-            effort=2000,
+            effort=3000,
             encoder="pixels",
+            warmup=0.05,
         ),
     )
 }
@@ -143,8 +146,7 @@ def clone(
         checked_count("epochs", epochs)
     if validation is None and len(recipe.settings) > 1:
         demos, validation = hold_out(demos, f'recipe "{recipe.name}"')
-    if (steps := sum(map(len, demos))) < 2:
-        raise ValueError("Expected at least 2 steps to train on, got 1. Record longer episodes.")
+    steps = checked_steps(demos)
     if encoder is None and start:
         encoder = start.encoder
     if encoder is None:
@@ -165,11 +167,18 @@ def clone(
         )
     weights = start.weights if start else None
     epochs, batch_size = epochs or recipe.epochs_for(steps), min(recipe.batch_size, steps)
-    job = (demos.checksums, encoder.fingerprint, design, recipe.settings, recipe.hidden)
+    job: tuple[Any, ...] = (
+        demos.checksums,
+        encoder.fingerprint,
+        design,
+        recipe.settings,
+        recipe.hidden,
+    )
+    job += (recipe.warmup,) if recipe.warmup else ()  # stored names hold no zero
     checkpoint = Checkpoint(
         checkpoints, job=(*job, epochs, batch_size, seed, digest({}, weights or {}))
     )
-    run = Run(epochs, batch_size, seed, place, tracker, checkpoint)
+    run = Run(epochs, batch_size, seed, place, tracker, checkpoint, warmup=recipe.warmup)
     train = _train_predictor if recipe.network == PREDICTOR else _train_on_views
     best = min(train(recipe, encoder, stack_size, (demos, validation), weights, run), key=_rank)
     summary: dict[str, Any] = {"recipe": recipe.name, "epochs": epochs, "seed": seed}

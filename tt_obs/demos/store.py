@@ -197,6 +197,15 @@ def as_demos(demos: Demos | files.PathLike) -> Demos:
     return demos
 
 
+def checked_steps(demos: Demos) -> int:
+    """Return the number of steps, if there are enough for batch norm to train on."""
+    if (steps := sum(map(len, demos))) < 2:
+        raise ValueError(
+            f"Expected at least 2 steps to train on, got {steps}. Record longer episodes."
+        )
+    return steps
+
+
 def hold_out(demos: Demos, user: str) -> tuple[Demos, Demos]:
     """Split off the last tenth of the episodes, and at least one."""
     if len(demos) < 2:
