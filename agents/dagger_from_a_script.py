@@ -10,7 +10,7 @@ import tt_obs
 def main(
     game: str = "Pong",
     out: Path = Path("runs/dagger"),
-    rounds: int = 6,
+    rounds: int = 8,
     steps_per_round: int = 12_000,
     games: int = 20,
     max_steps: int | None = None,

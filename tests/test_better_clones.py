@@ -1,5 +1,7 @@
 """Views, restlessness, widening, drift and DAgger."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import tt_obs
 from tests import plain, toy
 from tt_obs.cloning.networks import NatureNetwork, ScreenNetwork
+from tt_obs.cloning.recipes import RECIPES
 from tt_obs.cloning.views import LUMA, Viewer, pooling
 from tt_obs.optimization import cosine_decay
 
@@ -60,6 +63,21 @@ def test_the_baseline_shifts_whole_stacks_by_up_to_four_pixels():
     assert (places == places[:, :1]).all()
     assert set(places[..., 0].ravel().tolist()) == set(places[..., 1].ravel().tolist())
     assert set(places.ravel().tolist()) == set(range(-4, 5))
+
+
+@pytest.mark.parametrize("recipe", ["default", "cnn"])
+def test_a_recipe_can_turn_augmentation_off(recipe, tmp_path):
+    same = []
+
+    def look(policy, training, setting, run):
+        network = policy.features_extractor.network
+        views = torch.rand(32, 4, *network.size) * 255
+        same.append(torch.equal(network.train().prepare(views), network.eval().prepare(views)))
+
+    demos = toy.record(tmp_path, episodes=1)
+    for augments in (True, False):
+        tt_obs.clone(demos, recipe=replace(RECIPES[recipe], trainer=look, augments=augments))
+    assert same == [False, True]
 
 
 def test_the_baseline_clips_its_inputs_only_if_it_was_trained_so(tmp_path):

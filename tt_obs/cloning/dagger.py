@@ -25,6 +25,10 @@ from tt_obs.observations import Layout
 from tt_obs.tracking import Tracker, phase
 
 BETA_DECAY = 0.3  # the expert's share of the actions, from round to round
+# The expert's corrections cure what hiding parts of the screen is for, and hiding costs precision.
+RECIPE = replace(
+    RECIPES["default"], name="dagger", trainer=train_with_bc, batch_size=128, augments=False
+)
 
 
 class _Pair:
@@ -54,7 +58,7 @@ def dagger(
     expert: Any = "scripted",
     *,
     out: files.PathLike,
-    rounds: int = 6,
+    rounds: int = 8,
     steps_per_round: int = 12_000,
     refit: bool = True,
     effort: float = 600,
@@ -102,11 +106,10 @@ def dagger(
                     encoder = fit_regions(demos)
                 elif refit:
                     encoder = fit_regions(demos[before:], start=encoder)
-            own = effort * (3 if number == rounds - 1 else 1)
-            recipe = replace(RECIPES["default"], name="dagger", trainer=train_with_bc, effort=own)
+            recipe = replace(RECIPE, effort=effort * (3 if number == rounds - 1 else 1))
             start = agent.widened(encoder) if agent and refit else agent
             options: dict[str, Any] = {"seed": seed + number, "device": device, "tracker": tracker}
-            agent = clone(demos, encoder, replace(recipe, batch_size=128), start=start, **options)
+            agent = clone(demos, encoder, recipe, start=start, **options)
             if tracker:
                 rate = 1000 * sum(demos[before:].scores) / steps_per_round
                 tracker.log("dagger", number, reward_per_1000=rate, latent_size=encoder.latent_size)

@@ -22,11 +22,13 @@ class ViewNetwork(StateReader):
         size: A view's height and width.
         smooth: How views are pooled; see `Viewer`.
         width: The number of features.
+        augments: Whether `prepare` changes the views at random in training.
     """
 
     size: ClassVar[tuple[int, int]]
     smooth: ClassVar[bool]
     width: ClassVar[int]
+    augments = True
     background: torch.Tensor
     convolutions: nn.Module
     dense: nn.Module
@@ -89,7 +91,7 @@ class ScreenNetwork(ViewNetwork):
         """Return the latest view's foreground, and the change at each step."""
         changes = torch.cat([views[:, -1:] - self.background, views.diff(dim=1)], 1)
         changes.mul_(2 / self.CONTRAST).sigmoid_().mul_(2).sub_(1)  # tanh, whose own is slower
-        if self.training:
+        if self.training and self.augments:
             count, device = len(changes), changes.device
             kept = torch.rand(count, 1, *self.PATCHES, device=device) > self.PATCH_DROPOUT
             rows, columns = (n // m for n, m in zip(self.size, self.PATCHES, strict=True))
@@ -124,7 +126,7 @@ class NatureNetwork(ViewNetwork):
         """Return the frames less their background."""
         ceiling, (height, width) = float(self.ceiling), self.size
         views = (views - self.background).div_(self.SPREAD).clamp_(-ceiling, ceiling)
-        if not self.training:
+        if not (self.training and self.augments):
             return views
         shifts = torch.randint(2 * self.SHIFT + 1, (len(views), 2)).tolist()
         pairs = zip(F.pad(views, (self.SHIFT,) * 4), shifts, strict=True)

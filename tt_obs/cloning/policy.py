@@ -13,7 +13,6 @@ from torch import nn
 from tt_obs.cloning.networks import NETWORKS
 from tt_obs.cloning.views import Viewer
 from tt_obs.cloning.weights import NORM_EPSILON, PAPER_HIDDEN, Weights
-from tt_obs.demos.latents import Windows
 from tt_obs.encoders.base import Encoder
 
 Schedule = Callable[[float], float]
@@ -140,16 +139,13 @@ class ViewFeatures(BaseFeaturesExtractor):
 class ViewPolicy(StoredPolicy):
     """A convolutional policy; the keyword arguments are those of `ViewFeatures`."""
 
+    features_extractor: ViewFeatures
+
     def __init__(
         self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any], **features: Any
     ) -> None:
         own = {"features_extractor_class": ViewFeatures, "features_extractor_kwargs": features}
         super().__init__(observation_space, action_space, lambda _: 1e-3, **own)
-
-    def calibrate(self, views: Windows) -> None:
-        """Take what the network measures its inputs against from training data."""
-        features: Any = self.features_extractor
-        features.network.calibrate(views)
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         return super()._tensors() | self.features_extractor.state_dict()

@@ -52,6 +52,7 @@ class Recipe:
         effort: Training takes this many examples times the root of the number of steps.
         encoder: The kind of encoder that it fits when it is given none.
         warmup: The share of training over which the learning rate first rises.
+        augments: Whether a network on views trains on views that are partly hidden, or shifted.
     """
 
     name: str
@@ -65,6 +66,7 @@ class Recipe:
     effort: float = 1000
     encoder: str = "tt"
     warmup: float = 0
+    augments: bool = True
 
     def epochs_for(self, steps: int) -> int:
         """Return how many passes to make over `steps` steps."""
@@ -167,17 +169,12 @@ def clone(
         )
     weights = start.weights if start else None
     epochs, batch_size = epochs or recipe.epochs_for(steps), min(recipe.batch_size, steps)
-    job: tuple[Any, ...] = (
-        demos.checksums,
-        encoder.fingerprint,
-        design,
-        recipe.settings,
-        recipe.hidden,
-    )
-    job += (recipe.warmup,) if recipe.warmup else ()  # stored names hold no zero
+    job = (demos.checksums, encoder.fingerprint, design, recipe.settings, recipe.hidden)
     checkpoint = Checkpoint(
         checkpoints, job=(*job, epochs, batch_size, seed, digest({}, weights or {}))
     )
+    if recipe.warmup or not recipe.augments:  # stored checkpoints' names leave the defaults out
+        checkpoint = checkpoint.part(warmup=recipe.warmup, augments=recipe.augments)
     run = Run(epochs, batch_size, seed, place, tracker, checkpoint, warmup=recipe.warmup)
     train = _train_predictor if recipe.network == PREDICTOR else _train_on_views
     best = min(train(recipe, encoder, stack_size, (demos, validation), weights, run), key=_rank)
@@ -249,7 +246,9 @@ def _train_on_views(
     with phase(run.tracker, "train"), seeded(run.seed):
         sizes = stack_size, training.states.shape[1]
         policy = policy_on_views(recipe.network, training.action_space, *sizes)
-        policy.calibrate(training)
+        network = policy.features_extractor.network
+        network.calibrate(training)
+        network.augments = recipe.augments
         policy.load_weights(start or {})
         trainer = recipe.trainer or train_directly
         return train_each(policy, trainer, recipe.settings, training, validation, run)
