@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from tt_obs.wrappers.single import LatentObservation as LatentObservation
     from tt_obs.wrappers.vector import VectorLatentObservation as VectorLatentObservation
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that importing the package costs neither numba nor torch.
 _MODULES = {

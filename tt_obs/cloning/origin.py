@@ -68,7 +68,7 @@ class Origin:
 
     def score_under(self, settings: EnvSettings, max_steps: int | None) -> float | None:
         """Return the demonstrator's score, unless it was made in other games than these."""
-        own = dict((self.env or EnvSettings.of(settings.env_id)).kwargs)
+        own = (self.env or settings).kwargs  # where demonstrations name none, the user's stand
         changed = {name for name, value in settings.kwargs.items() if own.get(name) != value}
         same = changed <= {"render_mode"} and max_steps == self.max_steps
         return self.demonstrator_score if same else None
