@@ -9,6 +9,7 @@ import tt_obs
 from experiments.benchmarks.plain_ttice import PlainTTICE
 from tests import plain
 from tt_obs.tt import TT_ICE, TT_ICE_STAR, Shortcuts
+from tt_obs.tt.groups import Regrouping
 
 VIDEOS = [plain.sprites, plain.waves]
 
@@ -36,6 +37,19 @@ def test_the_bound_holds_on_every_batch(
     encoder = tt_obs.fit_tt(video, epsilon, batch_size=size, tiles=tiles, shortcuts=shortcuts)
     assert worst_error(encoder, video, size) <= epsilon
     assert max(plain.skew(core) for train in encoder.trains for core in train.cores) < 2e-5
+
+
+@pytest.mark.parametrize("shortcuts", [TT_ICE_STAR, Shortcuts(skip=False, subselect=False)])
+def test_fitting_each_distinct_picture_once_changes_nothing(frames, monkeypatch, shortcuts):
+    video = np.concatenate([frames[:300], frames[100:400], frames[:50]])[:, 30:120, 10:80]
+    options = {"epsilon": 0.002, "tiles": (6, 5), "batch_size": 325, "shortcuts": shortcuts}
+    fast = tt_obs.fit_tt(video, **options)
+    monkeypatch.setattr(Regrouping, "distinct_rows", lambda g: (g.rows, np.arange(len(g.rows))))
+    slow = tt_obs.fit_tt(video, **options)
+    assert fast.latent_size == slow.latent_size
+    assert plain.error(fast, video) == pytest.approx(plain.error(slow, video), rel=1e-3)
+    assert fast.scale == pytest.approx(slow.scale, rel=1e-3)
+    np.testing.assert_allclose(*(e.decode(e.center[None]) for e in (fast, slow)), atol=0.1)
 
 
 def test_the_published_shortcuts_break_the_bound_and_ours_do_not():

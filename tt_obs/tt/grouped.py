@@ -14,7 +14,7 @@ from tt_obs.tt.dense import Projection
 from tt_obs.tt.groups import Regrouping
 from tt_obs.tt.growth import Core
 from tt_obs.tt.planes import PlaneCore
-from tt_obs.tt.residuals import ImpliedResidual, Residual
+from tt_obs.tt.residuals import ImpliedResidual, RepeatedResidual, Residual
 from tt_obs.tt.train import TensorTrain
 
 INNER_SHARE = 0.3  # of the budget, for core d - 1: the only lossy core before the last
@@ -105,7 +105,9 @@ class GroupedTrain:
             implied = ImpliedResidual(frames, weights, groups.energies, self.last.basis)
             if implied.doubt <= 0.1 * epsilon**2 * groups.energies.sum():
                 return implied.latents.T, implied
-        return self.last.split(_XP.columns(frames) * weights[:, None].astype(np.float32))
+        distinct, places = groups.distinct_rows()  # a small tile shows few different pictures
+        latents, left = self.last.split(_XP.columns(distinct) * weights[:, None].astype(np.float32))
+        return latents.take(places, axis=1), RepeatedResidual(left.matrix, places)
 
 
 def _frame_energies(coefficients: np.ndarray, count: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Groups of pixels whose values have been equal in every frame so far."""
+"""Groups of pixels whose values have been equal in every frame so far, and of equal frames."""
 
 import numpy as np
 
@@ -43,6 +43,13 @@ class Regrouping:
         counts = counts.astype(np.uint32)
         energies = in_threads(lambda s: kernels.gather(batch, positions, counts, rows, s), spans)
         self.rows, self.energies = rows.reshape(-1, len(counts)), np.concatenate(energies)
+
+    def distinct_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each of `rows` once, and for every row its place among those."""
+        factors = np.random.PCG64(0).random_raw(self.rows.shape[1])
+        hashes = kernels.hash_rows(self.rows, factors)
+        _, first, places = np.unique(hashes, return_index=True, return_inverse=True)
+        return self.rows[first], places
 
     def refine(self, basis: np.ndarray) -> np.ndarray:
         """Return a basis whose leading axis runs over the old groups, on the new ones."""

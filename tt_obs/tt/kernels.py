@@ -78,6 +78,18 @@ def hash_histories(frames: np.ndarray, start: int, stop: int, channels: int) -> 
 
 
 @compiled
+def hash_rows(rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return each row of bytes times random 64-bit `factors`, which is a universal hash."""
+    hashes = np.empty(len(rows), np.uint64)
+    for i in range(len(rows)):
+        row, total = rows[i], _u(0)
+        for j in range(_u(len(row))):
+            total += _u(row[j]) * factors[j]
+        hashes[i] = total
+    return hashes
+
+
+@compiled
 def gather(
     frames: np.ndarray, positions: np.ndarray, counts: np.ndarray, out: np.ndarray, span: slice
 ) -> np.ndarray:

@@ -75,6 +75,34 @@ class DenseResidual:
         self.matrix = self._xp.join([self.matrix, rows], 0) if len(self.matrix) else rows
 
 
+class RepeatedResidual(DenseResidual):
+    """A column for each distinct frame, times the root of its count, which keeps the spectrum.
+
+    It is given the distinct columns and each frame's place among them. `select` picks frames.
+    """
+
+    def __init__(self, distinct: np.ndarray, places: np.ndarray) -> None:
+        self._places, self._counts = places, np.bincount(places)
+        distinct *= np.sqrt(self._counts, dtype=np.float32)
+        super().__init__(NumpyBackend(), distinct)
+
+    def select(self, columns: np.ndarray) -> None:
+        kept, self._places, counts = np.unique(
+            self._places[columns], return_inverse=True, return_counts=True
+        )
+        self.matrix = self.matrix.take(kept, axis=1)
+        self.matrix *= np.sqrt(counts / self._counts[kept], dtype=np.float32)
+        self._counts = counts
+
+    def frame_energies(self) -> np.ndarray:
+        """Return the squared norm of each frame's residual."""
+        return np.asarray((self.energies() / self._counts)[self._places])
+
+    def by_frame(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return coefficients of the columns as those of each frame."""
+        return np.take(coefficients / np.sqrt(self._counts, dtype=np.float32), self._places, 1)
+
+
 class ImpliedResidual:
     """The residual of the columns `(frames * weights).T`, known by Pythagoras and never formed.
 
