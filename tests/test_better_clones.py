@@ -81,14 +81,16 @@ def test_a_recipe_can_turn_augmentation_off(recipe, tmp_path):
 
 
 def test_the_baseline_clips_its_inputs_only_if_it_was_trained_so(tmp_path):
-    agent = tt_obs.clone(toy.record(tmp_path / "demos", episodes=1), recipe="cnn", epochs=1)
-    bright = torch.full((1, 4, 84, 84), 1000.0)
+    demos, bright = toy.record(tmp_path / "demos", episodes=1), torch.full((1, 4, 84, 84), 1000.0)
+    agent = tt_obs.clone(demos, recipe="cnn", epochs=1)
     agent.save(tmp_path / "clipped")
     del agent.weights["network.ceiling"]  # as in the files of 0.2.0
     agent.save(tmp_path / "unclipped")
     for name, clipped in (("clipped", True), ("unclipped", False)):
-        network = tt_obs.load_agent(tmp_path / name).policy.features_extractor.network
-        assert (network.prepare(bright).max() == 1) == clipped
+        loaded = tt_obs.load_agent(tmp_path / name)
+        for each in (loaded, tt_obs.clone(demos, recipe="cnn", epochs=1, start=loaded)):
+            network = each.policy.features_extractor.network
+            assert (network.prepare(bright).max() == 1) == clipped
 
 
 def test_the_default_network_sees_foreground_and_motion_at_one_contrast():

@@ -77,9 +77,8 @@ def optimize(
             generator, seen = np.random.default_rng([run.seed, epoch]), []
             with seeded(int(generator.integers(2**63)), run.device):
                 for step, loss in enumerate(losses(generator), epoch * per_epoch):
-                    optimizer.param_groups[0]["lr"] = setting.learning_rate * run.rate_at(
-                        step, total
-                    )
+                    rate = setting.learning_rate * run.rate_at(step, total)
+                    optimizer.param_groups[0]["lr"] = rate
                     optimizer.zero_grad()
                     loss.backward()
                     optimizer.step()

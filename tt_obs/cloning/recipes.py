@@ -247,8 +247,9 @@ def _train_on_views(
         sizes = stack_size, training.states.shape[1]
         policy = policy_on_views(recipe.network, training.action_space, *sizes)
         network = policy.features_extractor.network
-        network.calibrate(training)
         network.augments = recipe.augments
+        if start is None:
+            network.calibrate(training)
         policy.load_weights(start or {})
         trainer = recipe.trainer or train_directly
         return train_each(policy, trainer, recipe.settings, training, validation, run)
