@@ -7,7 +7,7 @@ import numpy as np
 
 from tt_obs.tt.backends import Matrix, NumpyBackend
 from tt_obs.tt.growth import Core, grow
-from tt_obs.tt.residuals import DenseResidual, RepeatedResidual, Residual
+from tt_obs.tt.residuals import DenseResidual, Residual
 from tt_obs.tt.train import TensorTrain
 
 
@@ -26,17 +26,6 @@ class Projection:
     residual: Residual
     energies: np.ndarray
     inner_losses: np.ndarray
-
-    def losses(self) -> np.ndarray:
-        """Return the squared norm that each frame loses in all."""
-        left = self.residual
-        last = left.frame_energies() if isinstance(left, RepeatedResidual) else left.energies()
-        return np.asarray(self.inner_losses + last)
-
-    def by_frame(self, coefficients: Matrix) -> Matrix:
-        """Return coefficients of the residual's columns as those of the frames that it keeps."""
-        left = self.residual
-        return left.by_frame(coefficients) if isinstance(left, RepeatedResidual) else coefficients
 
 
 class DenseTrain:

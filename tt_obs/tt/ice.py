@@ -153,7 +153,7 @@ class IncrementalFit:
         pairs = zip(self.trains, self.tiling.split(batch), strict=True)
         views = [train.project(tile, self.epsilon) for train, tile in pairs]
         energies = np.sum([view.energies for view in views], axis=0)
-        losses = np.sum([view.losses() for view in views], axis=0)
+        losses = np.sum([v.inner_losses + v.residual.frame_energies() for v in views], axis=0)
         energy, loss = float(energies.sum()), float(losses.sum())
         if not math.isfinite(energy):
             raise ValueError("Expected finite values, got NaN or infinity. Clean the data first.")
@@ -186,7 +186,7 @@ class IncrementalFit:
         )
         lasts, residuals = [train.last for train in self.trains], [view.residual for view in views]
         gained, loss = grow(lasts, residuals, budget - spent, tight=True)
-        return [view.by_frame(new) for view, new in zip(views, gained, strict=True)], spent + loss
+        return [r.by_frame(new) for r, new in zip(residuals, gained, strict=True)], spent + loss
 
     def _record(self, latents: list[Matrix], gained: list[Matrix], chosen: np.ndarray) -> None:
         """Note a batch's latents: all frames' on the old columns, the chosen ones' on the new."""

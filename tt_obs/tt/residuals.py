@@ -35,13 +35,21 @@ class Residual(Protocol):
     def select(self, columns: np.ndarray) -> None:
         """Keep only the columns that a mask picks."""
 
+    def frame_energies(self) -> np.ndarray:
+        """Return the squared norm of each frame's residual. By default, a column is a frame."""
+        return self.energies()
+
+    def by_frame(self, coefficients: Matrix) -> Matrix:
+        """Return coefficients of the columns as those of each frame."""
+        return coefficients
+
 
 def is_wide(residual: Residual) -> bool:
     """Say whether the short side is the rows."""
     return residual.shape[0] <= residual.shape[1]
 
 
-class DenseResidual:
+class DenseResidual(Residual):
     """A residual that is written out."""
 
     def __init__(self, xp: NumpyBackend, matrix: Matrix) -> None:
@@ -95,15 +103,13 @@ class RepeatedResidual(DenseResidual):
         self._counts = counts
 
     def frame_energies(self) -> np.ndarray:
-        """Return the squared norm of each frame's residual."""
         return np.asarray((self.energies() / self._counts)[self._places])
 
-    def by_frame(self, coefficients: np.ndarray) -> np.ndarray:
-        """Return coefficients of the columns as those of each frame."""
+    def by_frame(self, coefficients: Matrix) -> Matrix:
         return np.take(coefficients / np.sqrt(self._counts, dtype=np.float32), self._places, 1)
 
 
-class ImpliedResidual:
+class ImpliedResidual(Residual):
     """The residual of the columns `(frames * weights).T`, known by Pythagoras and never formed.
 
     Attributes:
